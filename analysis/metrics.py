@@ -1,0 +1,111 @@
+"""Every score, defined once for training and analysis. All are fractions; higher is better.
+
+A per-class score is NaN for a class that the split cannot judge (no image of it or, for AUROC,
+no image of any other). Means leave such classes out, and `undefined_classes` names them.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy.stats import rankdata
+
+GROUPS = ("head", "medium", "tail")
+METRICS = ("accuracy", "balanced_accuracy", "group_accuracy", *GROUPS, "auroc", "auprc", "f1")
+GROUP_METRICS = tuple(f"{metric}_{group}" for metric in ("auroc", "auprc") for group in GROUPS)
+
+
+def class_groups(train_counts: np.ndarray, cuts: Sequence[int] | None = None) -> np.ndarray:
+    """Each class's position in `GROUPS`: thirds by falling count, or cut at ranks `cuts`."""
+    count = len(train_counts)
+    if cuts is None:
+        third = max(1, round(count / 3))
+        cuts = (third, count - third)
+    ranks = np.argsort(np.argsort(-np.asarray(train_counts), kind="stable"))
+    return np.searchsorted(cuts, ranks, side="right")
+
+
+def undefined_classes(labels: np.ndarray, num_classes: int) -> np.ndarray:
+    """The classes for which `labels` lacks either positives or negatives."""
+    positives = _truth(labels, num_classes).sum(axis=0)
+    return np.flatnonzero((positives == 0) | (positives == len(labels)))
+
+
+class Scores:
+    """The scores of one (N, K) array of probabilities, each computed when first asked for.
+
+    Multi-label predictions are positive from 0.5; their accuracy is the share of right decisions,
+    and a class's recall is replaced by the mean of its sensitivity and specificity.
+    """
+
+    def __init__(self, labels: np.ndarray, probs: np.ndarray, groups: np.ndarray) -> None:
+        self.multilabel = labels.ndim == 2
+        self.probs = probs
+        self.groups = groups
+        self.truth = _truth(labels, probs.shape[1])
+        self.predicted = probs >= 0.5 if self.multilabel else _truth(probs.argmax(1), len(groups))
+
+    def __getitem__(self, metric: str) -> float:
+        if metric == "accuracy":
+            right = self.predicted == self.truth
+            return float(right.mean() if self.multilabel else right.all(axis=1).mean())
+        if metric == "balanced_accuracy":
+            return _mean(self.class_accuracy)
+        if metric == "group_accuracy":
+            return _mean(np.array([self[group] for group in GROUPS]))
+        if metric in GROUPS:
+            return _mean(self.class_accuracy[self.groups == GROUPS.index(metric)])
+        name, _, group = metric.partition("_")
+        per_class = getattr(self, name)
+        return _mean(per_class[self.groups == GROUPS.index(group)] if group else per_class)
+
+    def all(self) -> dict[str, float]:
+        return {metric: self[metric] for metric in (*METRICS, *GROUP_METRICS)}
+
+    @cached_property
+    def sensitivity(self) -> np.ndarray:
+        return _ratio((self.predicted & self.truth).sum(0), self.truth.sum(0))
+
+    @cached_property
+    def specificity(self) -> np.ndarray:
+        return _ratio((~self.predicted & ~self.truth).sum(0), (~self.truth).sum(0))
+
+    @cached_property
+    def class_accuracy(self) -> np.ndarray:
+        return (self.sensitivity + self.specificity) / 2 if self.multilabel else self.sensitivity
+
+    @cached_property
+    def f1(self) -> np.ndarray:
+        hits, positives = (self.predicted & self.truth).sum(0), self.truth.sum(0)
+        return np.where(positives > 0, _ratio(2 * hits, positives + self.predicted.sum(0)), np.nan)
+
+    @cached_property
+    def auroc(self) -> np.ndarray:
+        positives, negatives = self.truth.sum(0), (~self.truth).sum(0)
+        rank_sum = (rankdata(self.probs.astype(np.float64), axis=0) * self.truth).sum(0)
+        return _ratio(rank_sum - positives * (positives + 1) / 2, positives * negatives)
+
+    @cached_property
+    def auprc(self) -> np.ndarray:
+        """Average precision: over the positives, the precision at each one's own threshold."""
+        result = np.full(self.probs.shape[1], np.nan)
+        for column, (scores, truth) in enumerate(zip(self.probs.T, self.truth.T, strict=True)):
+            if truth.any():
+                hits = np.sort(scores[truth])
+                called = len(scores) - np.searchsorted(np.sort(scores), hits)
+                result[column] = np.mean((len(hits) - np.searchsorted(hits, hits)) / called)
+        return result
+
+
+def _truth(labels: np.ndarray, num_classes: int) -> np.ndarray:
+    return labels.astype(bool) if labels.ndim == 2 else labels[:, None] == np.arange(num_classes)
+
+
+def _ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
+    undefined = np.full(len(numerator), np.nan)
+    return np.divide(numerator, denominator, out=undefined, where=denominator > 0)
+
+
+def _mean(values: np.ndarray) -> float:
+    defined = values[~np.isnan(values)]
+    return float(defined.mean()) if len(defined) else float("nan")

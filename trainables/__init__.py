@@ -1,0 +1,1 @@
+"""The one trainable function, the one training loop, and their data, methods and backbones."""

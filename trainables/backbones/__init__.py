@@ -1,0 +1,1 @@
+"""Encoders from timm, and the networks built on them."""

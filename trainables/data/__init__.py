@@ -1,0 +1,1 @@
+"""Reading, cutting, corrupting and augmenting images."""

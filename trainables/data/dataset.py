@@ -1,0 +1,82 @@
+"""Decoded images with their labels, as every source returns them."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+CHUNK_BYTES = 32 << 20
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Some rows of an image array. Subsets share `pixels`, which may be memory-mapped."""
+
+    pixels: np.ndarray  # (M, H, W, C) uint8; C is 1 or 3
+    rows: np.ndarray  # (N,) positions in `pixels`
+    labels: np.ndarray  # (N,) int64 class indices, or (N, K) of 0 and 1 if multi-label
+    ids: np.ndarray  # (N,) str
+    groups: np.ndarray  # (N,) str: the patient or lesion; the image's id where unknown
+    true_labels: np.ndarray | None = None  # (N,) where labels are noisy; -1 where unknown
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, positions: np.ndarray) -> Self:
+        return replace(
+            self,
+            rows=self.rows[positions],
+            labels=self.labels[positions],
+            ids=self.ids[positions],
+            groups=self.groups[positions],
+            true_labels=None if self.true_labels is None else self.true_labels[positions],
+        )
+
+    def chunks(self) -> Iterator[np.ndarray]:
+        """The images in order, a few megabytes at a time."""
+        step = max(1, CHUNK_BYTES // int(np.prod(self.pixels.shape[1:])))
+        for start in range(0, len(self), step):
+            yield np.ascontiguousarray(self.pixels[self.rows[start : start + step]])
+
+    def class_counts(self, num_classes: int) -> np.ndarray:
+        """Images per class; positives per class if multi-label."""
+        if self.labels.ndim == 2:
+            return self.labels.sum(axis=0, dtype=np.int64)
+        return np.bincount(self.labels, minlength=num_classes)
+
+    @cached_property
+    def image_fingerprint(self) -> str:
+        digest = hashlib.sha256(str(self.pixels.shape[1:]).encode())
+        for chunk in self.chunks():
+            digest.update(chunk.data)
+        return digest.hexdigest()[:24]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Names the images and the given labels: all that training can see."""
+        labels = np.ascontiguousarray(self.labels, dtype="<i8").tobytes()
+        return hashlib.sha256(self.image_fingerprint.encode() + labels).hexdigest()[:24]
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    train: Split
+    val: Split
+    test: Split
+    classes: tuple[str, ...]
+    # How files became arrays, as plain YAML values, so that new images get the same treatment.
+    preprocessing: dict[str, Any] = field(default_factory=dict)
+    steps: tuple[str, ...] = ()  # sentences: what was done to the data
+    warnings: tuple[str, ...] = ()  # sentences: what could mislead
+    stand_in: bool = False  # true for data that is not medical
+
+    @property
+    def multilabel(self) -> bool:
+        return self.train.labels.ndim == 2
+
+    @property
+    def splits(self) -> dict[str, Split]:
+        return {"train": self.train, "val": self.val, "test": self.test}

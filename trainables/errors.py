@@ -1,0 +1,19 @@
+"""The error for input that the user can correct."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Bad input. The command line prints the message alone and exits with status 2."""
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
+    """The error for a name that is not among `known`, with the nearest one."""
+    names = sorted(known)
+    nearest = get_close_matches(str(name).lower(), names, n=1, cutoff=0.5)
+    if nearest:
+        hint = f" Did you mean '{nearest[0]}'?"
+    else:
+        hint = f" Choose from: {', '.join(names)}." if 0 < len(names) <= 80 else ""
+    return InputError(f"Unknown {kind} '{name}'.{hint}")
