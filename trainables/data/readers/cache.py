@@ -1,0 +1,63 @@
+"""Decoded images on disk, written once and memory-mapped after."""
+
+import hashlib
+import json
+import math
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from filelock import FileLock
+
+from trainables.errors import InputError
+
+VERSION = 1  # raise it whenever the same files would decode to other pixels
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get("EVENHAND_CACHE"):
+        return Path(chosen).expanduser()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "evenhand"
+
+
+def stamp(path: Path) -> str:
+    """Changes whenever the file does, even if its modification time is put back."""
+    status = path.stat()
+    return f"{path}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+def cached_pixels(
+    key: str, shape: tuple[int, ...], write: Callable[[BinaryIO], Any]
+) -> tuple[np.ndarray, Any]:
+    """The bytes that `write` gave for this key, and the JSON notes that it returned."""
+    name = hashlib.sha256(f"{VERSION} {shape} {key}".encode()).hexdigest()[:32]
+    pixels = cache_folder() / "images" / f"{name}.uint8"
+    notes, partial = pixels.with_suffix(".json"), pixels.with_suffix(".partial")
+    size = math.prod(shape)
+
+    try:
+        pixels.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(pixels.with_suffix(".lock")):
+            if not (notes.exists() and pixels.exists() and pixels.stat().st_size == size):
+                pixels.unlink(missing_ok=True)
+                partial.unlink(missing_ok=True)
+                if size > shutil.disk_usage(pixels.parent).free:
+                    raise OSError(f"they need {size / 1e9:.1f} GB, more than is free")
+                try:
+                    with partial.open("wb") as file:
+                        notes.write_text(json.dumps(write(file)))
+                        file.flush()
+                        os.fsync(file.fileno())
+                    # The entry exists only from here on, so a kill leaves no half of one.
+                    partial.replace(pixels)
+                finally:
+                    partial.unlink(missing_ok=True)
+            return np.memmap(pixels, np.uint8, "r", shape=shape), json.loads(notes.read_text())
+    except OSError as error:
+        raise InputError(
+            f"The decoded images can't be kept in {pixels.parent}: {error}. "
+            "Set EVENHAND_CACHE to another folder."
+        ) from None
