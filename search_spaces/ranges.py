@@ -1,0 +1,107 @@
+"""A hyperparameter's fixed value and its range, in one declaration."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class Range:
+    """A number. `near_one` searches its distance from 1 on a log scale.
+
+    `fixed` may lie outside `low` to `high`. `most` is the largest value that has a meaning.
+    """
+
+    fixed: float
+    low: float
+    high: float
+    scale: Literal["linear", "log", "near_one"] = "linear"
+    integer: bool = False
+    most: float = math.inf
+
+    def __post_init__(self) -> None:
+        if not -math.inf < self.low < self.high < math.inf:
+            raise ValueError(f"low ({self.low}) must be below high ({self.high}), and both finite")
+        if self.scale == "log" and self.low <= 0:
+            raise ValueError("a log scale needs low above 0")
+        if self.scale == "near_one" and self.high >= 1:
+            raise ValueError("this value is searched as its distance from 1: keep high below 1")
+
+    def at(self, quantile: float) -> float:
+        start, end = self._ends()
+        position = start + quantile * (end - start)
+        if self.scale == "near_one":
+            value = round(1 - float(f"{math.exp(-position):.4g}"), 12)
+        else:
+            value = math.exp(position) if self.scale == "log" else position
+            value = round(value) if self.integer else float(f"{value:.4g}")
+        return min(max(value, self.low), self.high)
+
+    def quantile(self, value: float) -> float:
+        """Where `value`, or the nearest value inside the range, lies: 0 to 1."""
+        start, end = self._ends()
+        return (self._position(min(max(value, self.low), self.high)) - start) / (end - start)
+
+    def check(self, value: Any) -> None:
+        least = 1 if self.integer and self.low >= 1 else 0 if self.low >= 0 else -math.inf
+        kind = int if self.integer else int | float
+        if isinstance(value, bool) or not isinstance(value, kind) or not math.isfinite(value):
+            raise ValueError(f"{value!r} is not a {'whole ' * self.integer}number")
+        if not least <= value <= self.most:
+            raise ValueError(f"{value} is outside {least} to {self.most}")
+
+    def describe(self) -> dict[str, Any]:
+        return {"low": self.low, "high": self.high, "log": self.scale == "log", "scale": self.scale}
+
+    def _ends(self) -> tuple[float, float]:
+        # Half a step beyond each end gives the end values of a whole number their full share.
+        margin = 0.5 if self.integer else 0
+        return self._position(self.low - margin), self._position(self.high + margin)
+
+    def _position(self, value: float) -> float:
+        if self.scale == "near_one":
+            return -math.log(1 - value)
+        return math.log(value) if self.scale == "log" else value
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One of several options."""
+
+    fixed: Any
+    options: Sequence[Any]
+
+    def at(self, quantile: float) -> Any:
+        return self.options[min(int(quantile * len(self.options)), len(self.options) - 1)]
+
+    def nearest(self, value: Any) -> int:
+        """The position of `value` or, if it is no option, of the one that stands in for it."""
+        if value in self.options:
+            return self.options.index(value)
+        if all(isinstance(each, int | float) for each in (value, *self.options)):
+            return min(range(len(self.options)), key=lambda i: abs(self.options[i] - value))
+        return 0
+
+    def check(self, value: Any) -> None:
+        numeric = isinstance(self.fixed, int | float) and type(value) is type(self.fixed)
+        if value not in self.options and not (numeric and value > 0):
+            raise ValueError(f"{value!r} is not one of {', '.join(map(str, self.options))}")
+
+    def describe(self) -> dict[str, Any]:
+        return {"choices": list(self.options)}
+
+
+@dataclass(frozen=True)
+class Fixed:
+    """A value that a study may set, and that is not searched by default."""
+
+    fixed: Any
+
+    def check(self, value: Any) -> None:
+        if isinstance(self.fixed, int | float) and not isinstance(value, int | float):
+            raise ValueError(f"{value!r} is not a number")
+
+
+Parameter = Range | Choice | Fixed
+Space = dict[str, Parameter]

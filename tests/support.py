@@ -1,0 +1,89 @@
+"""Small synthetic tasks, and short ways to build and train a method on them."""
+
+from functools import cache
+
+import numpy as np
+import timm
+import torch
+
+from search_spaces import SPACES
+from trainables.backbones.factory import NetworkFactory
+from trainables.config import Backbone, Compute, MethodConfig, Parent, Recipe, RunConfig, Task
+from trainables.data.dataset import Split
+from trainables.loop import Training
+from trainables.materials import Materials
+from trainables.methods.registry import method_class
+
+NOISE = {"kind": "symmetric", "rate": 0.4}
+
+
+def make_split(counts, seed=0, multilabel=False, side=16):
+    """Noisy images whose colour gives the class away."""
+    generator = np.random.default_rng(seed)
+    labels = generator.permutation(np.repeat(np.arange(len(counts)), counts))
+    colours = np.random.default_rng(99).uniform(40, 215, (len(counts), 1, 1, 3))
+    pixels = colours[labels] + generator.normal(0, 30, (len(labels), side, side, 3))
+    if multilabel:
+        extra = generator.random((len(labels), len(counts))) < 0.15
+        labels = ((labels[:, None] == np.arange(len(counts))) | extra).astype(np.int64)
+    ids = np.array([f"{seed}_{row}" for row in range(len(labels))])
+    return Split(pixels.clip(0, 255).astype(np.uint8), np.arange(len(labels)), labels, ids, ids)
+
+
+@cache
+def networks(model="tiny", side=16):
+    return NetworkFactory(model, (side, side), None, torch.device("cpu"))
+
+
+def make_materials(counts=(24, 12, 8, 4), multilabel=False, model="tiny", side=16):
+    held_out = [4] * len(counts)
+    splits = {
+        name: make_split(sizes, seed, multilabel, side)
+        for seed, (name, sizes) in enumerate(
+            {"train": counts, "val": held_out, "test": held_out}.items()
+        )
+    }
+    return Materials(splits, tuple(f"c{c}" for c in range(len(counts))), networks(model, side))
+
+
+def make_config(name, params=None, *, parent=None, noise=NOISE, checkpoint="last5", **recipe):
+    """`name` at its fixed values, with `params` on top. Join parts with `+`."""
+
+    def method(name, params=None):
+        parts = tuple(name.split("+"))
+        fixed = {key: value.fixed for part in parts for key, value in SPACES[part].items()}
+        return MethodConfig(parts, fixed | (params or {}))
+
+    chosen = Recipe(**{"epochs": 4, "batch_size": 16, "lr": 3e-3} | recipe)
+    parent = parent or method_class(method(name)).default_parent
+    return RunConfig(
+        task=Task("synthetic", noise=noise, checkpoint=checkpoint),
+        backbone=Backbone("tiny"),
+        method=method(name, params),
+        recipe=chosen,
+        parent=Parent(method(parent), chosen) if parent else None,
+        compute=Compute(precision="float32"),
+    )
+
+
+def prepare(config, materials=None):
+    """A `Training` that has not run; a derived method's parent has."""
+    materials = materials or make_materials()
+    parent = config.parent and Training(config.parent_config(), materials).run().method
+    return Training(config, materials, parent)
+
+
+def build(name, params=None, materials=None, **options):
+    """The untrained method, with its optimizers and its training feed."""
+    return prepare(make_config(name, params, **options), materials).method
+
+
+def train(name, params=None, materials=None, **options):
+    return prepare(make_config(name, params, **options), materials).run()
+
+
+@timm.models.register_model
+def slim_vit(pretrained=False, **options):
+    """A real timm transformer, small enough to train every method on."""
+    shape = {"img_size": 16, "patch_size": 4, "embed_dim": 16, "depth": 3, "num_heads": 2}
+    return timm.create_model("vit_tiny_patch16_224", num_classes=0, **shape)

@@ -1,0 +1,126 @@
+"""What holds for every registered method."""
+
+import io
+import math
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+import torch
+
+from search_spaces import SPACES
+from tests.support import make_config, make_materials, prepare
+from trainables.errors import InputError
+from trainables.loop import Training, predict
+from trainables.materials import build_method
+from trainables.methods.registry import registered
+
+NAMES = sorted(registered())
+MULTI_LABEL = [name for name in NAMES if registered()[name].multi_label]
+
+
+def materials_for(name, **options):
+    return make_materials(multilabel=not registered()[name].single_label, **options)
+
+
+def with_true_labels(materials, seed):
+    train = materials.splits["train"]
+    if train.labels.ndim == 1:
+        hidden = np.random.default_rng(seed).permutation(train.labels)
+        materials.splits["train"] = replace(train, true_labels=hidden)
+    return materials
+
+
+@cache
+def reference(name):
+    """A whole run, and its state as saved after each epoch."""
+    training = prepare(make_config(name), with_true_labels(materials_for(name), 0))
+    states = []
+
+    def save(training):
+        states.append(io.BytesIO())
+        torch.save(training.state(), states[-1])
+
+    return training, training.run(save), states
+
+
+def assert_finished(outcome):
+    assert outcome.status == "ok"
+    assert all(row["loss"] is None or math.isfinite(row["loss"]) for row in outcome.curve)
+    assert np.isfinite(outcome.test_probs).all()
+
+
+def assert_same_weights(first, second):
+    torch.testing.assert_close(
+        first.method.state_dict(), second.method.state_dict(), rtol=0, atol=0
+    )
+
+
+def test_every_method_has_a_space_and_a_paper():
+    assert sorted(SPACES) == NAMES
+    assert all(method.paper for method in registered().values())
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_runs_on_a_cnn(name):
+    assert_finished(reference(name)[1])
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_runs_on_a_transformer(name):
+    assert_finished(prepare(make_config(name), materials_for(name, model="slim_vit")).run())
+
+
+@pytest.mark.parametrize("name", sorted({*NAMES} - {"erm", "bce"}))
+def test_is_not_plain_cross_entropy(name):
+    plain = "erm" if registered()[name].single_label else "bce"
+    assert (
+        np.abs(reference(name)[1].test_probs[-1] - reference(plain)[1].test_probs[-1]).max() > 1e-4
+    )
+
+
+@pytest.mark.parametrize("name", MULTI_LABEL)
+def test_multi_label_form_survives_a_class_without_positives(name):
+    materials = make_materials(multilabel=True)
+    materials.splits["train"].labels[:, 3] = 0
+    assert_finished(prepare(make_config(name, epochs=2), materials).run())
+
+
+@pytest.mark.parametrize("counts", [(12, 4, 1, 0), (12, 5)], ids=["one_and_none", "two_classes"])
+@pytest.mark.parametrize("name", NAMES)
+def test_finishes_or_refuses_early_on_awkward_classes(name, counts):
+    """Both tasks have 17 images: one more than a batch."""
+    try:
+        training = prepare(make_config(name, epochs=3), materials_for(name, counts=counts))
+    except InputError as refusal:
+        assert "class" in str(refusal)
+    else:
+        assert_finished(training.run())
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_scrambled_true_labels_change_no_weight(name):
+    scrambled = prepare(make_config(name), with_true_labels(materials_for(name), 1)).run()
+    assert_same_weights(scrambled, reference(name)[1])
+
+
+@pytest.mark.parametrize("name", [n for n in NAMES if getattr(registered()[n], "trains", True)])
+def test_resumes_exactly(name):
+    first, whole, states = reference(name)
+    for state in (states[0], states[2]):
+        state.seek(0)
+        resumed = Training(first.config, first.materials, first.method.setting.parent)
+        resumed.restore(torch.load(state, weights_only=True))
+        assert_same_weights(resumed.run(), whole)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_saved_weights_alone_give_the_same_predictions(name):
+    training, outcome, _ = reference(name)
+    materials = training.materials
+    labels = materials.splits["train"].labels
+    fresh = build_method(training.config, materials.classes, labels, materials.networks)
+    fresh.load_state_dict(outcome.method.state_dict())
+    probs = predict(fresh, materials.feed("test", training.config.recipe.augment))
+    np.testing.assert_allclose(probs, outcome.test_probs[-1], atol=1e-6)

@@ -1,0 +1,42 @@
+"""Which device trains, and what it can do fast."""
+
+import random
+
+import numpy as np
+import torch
+
+from trainables.config import Precision
+
+
+def pick_device() -> torch.device:
+    if torch.cuda.is_available():
+        return torch.device("cuda")
+    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+
+
+def settle_precision(asked: Precision, device: torch.device) -> Precision:
+    """`auto` means bfloat16 where the hardware has it: emulated, it is slower than float32."""
+    if asked != "auto":
+        return asked
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return "bfloat16" if native else "float32"
+
+
+def configure(threads: int, precision: Precision) -> None:
+    """Set all of torch's global state that a run depends on: workers are reused."""
+    torch.set_num_threads(threads)
+    # Decayed weights and optimizer moments underflow, and denormal arithmetic is very slow.
+    torch.set_flush_denormal(True)
+    torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.allow_tf32 = precision != "float32"
+
+
+def seed_everything(*path: int) -> None:
+    """Seeding each epoch afresh lets a run resume without any generator's state."""
+    seed = int(np.random.SeedSequence(path).generate_state(1)[0])
+    random.seed(seed)
+    np.random.seed(seed)
+    torch.manual_seed(seed)

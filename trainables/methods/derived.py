@@ -1,0 +1,75 @@
+"""The base of methods that start from another's trained network."""
+
+import copy
+from typing import ClassVar, Self
+from weakref import WeakKeyDictionary
+
+import torch
+from torch import Tensor
+from torch.optim import Optimizer
+
+from trainables.data.feed import Batch, Feed
+from trainables.errors import InputError
+from trainables.methods.base import Method
+
+# Siblings that stand on one parent share its features for as long as a worker keeps it.
+_FEATURES: WeakKeyDictionary[Method, WeakKeyDictionary[Feed, Tensor]] = WeakKeyDictionary()
+
+
+class Derived(Method):
+    """Works on a frozen copy of the parent's network. Unfreeze or add what should learn."""
+
+    family = "derived"
+    default_parent: ClassVar[str | None] = "erm"
+    can_be_parent = False
+    trains: ClassVar[bool] = True
+
+    @property
+    def parent(self) -> Method:
+        assert self.setting.parent is not None
+        return self.setting.parent
+
+    @property
+    def epochs(self) -> int:
+        recipe = self.setting.recipe
+        return (recipe.stage2_epochs or recipe.epochs) if self.trains else 0
+
+    def build(self) -> None:
+        if not self.parent.can_be_parent:
+            raise InputError(
+                f"'{self.parent.name}' cannot be a parent: it is derived itself, or its "
+                "predictions do not come from one encoder and one classifier."
+            )
+        self.net = copy.deepcopy(self.parent.net).requires_grad_(False)
+
+    def make_optimizers(self) -> list[Optimizer]:
+        learning = [parameter for parameter in self.parameters() if parameter.requires_grad]
+        return [self.optimizer(learning, lr_scale=self.params["lr_scale"])] if self.trains else []
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        self.net.encoder.eval()  # frozen includes the batch-norm statistics
+        return self
+
+    def classify(self, features: Tensor) -> Tensor:
+        return self.net.head(features)
+
+    def loss(self, batch: Batch) -> Tensor:
+        return self.criterion(self.classify(self.features(batch)), batch.labels)
+
+    def logits(self, batch: Batch) -> Tensor:
+        return self.classify(self.features(batch))
+
+    @torch.no_grad()
+    def features(self, batch: Batch) -> Tensor:
+        if batch.training and self.setting.recipe.stage2_features == "augmented":
+            return self.net.features(batch.images)
+        return self.plain_features(batch.feed)[batch.indices]
+
+    @torch.no_grad()
+    def plain_features(self, feed: Feed) -> Tensor:
+        """The parent's features of a whole split, without augmentation, computed once."""
+        known = _FEATURES.setdefault(self.parent, WeakKeyDictionary())
+        if feed not in known:
+            known[feed] = torch.cat([self.net.features(b.images) for b in feed.plain_batches()])
+        return known[feed]

@@ -1,0 +1,117 @@
+"""Finds a method's class: by name, in a user's file, or as a combination of parts."""
+
+import hashlib
+import importlib
+import pkgutil
+import sys
+from collections.abc import Callable
+from functools import cache
+from itertools import combinations
+from types import ModuleType
+from typing import TypeVar
+
+import trainables.methods
+from trainables.config import MethodConfig
+from trainables.errors import InputError, unknown
+from trainables.methods.base import Method
+
+ALIASES = {"ce": "erm"}
+SLOT_NAMES = {
+    "sampler": "the sampler",
+    "input": "the input",
+    "criterion": "the loss on the logits",
+    "penalty": "the penalty on the features",
+    "update": "the update step",
+}
+
+_REGISTERED: dict[str, type[Method]] = {}
+M = TypeVar("M", bound=type[Method])
+
+
+def register(name: str, family: str, paper: str) -> Callable[[M], M]:
+    def add(method: M) -> M:
+        if name in _REGISTERED:
+            raise ValueError(f"Two methods are named '{name}'.")
+        method.name, method.family, method.paper = name, family, paper
+        _REGISTERED[name] = method
+        return method
+
+    return add
+
+
+@cache
+def registered() -> dict[str, type[Method]]:
+    package = trainables.methods
+    for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+        importlib.import_module(module.name)
+    return _REGISTERED
+
+
+def part_classes(config: MethodConfig) -> list[type[Method]]:
+    return [
+        _from_source(part, config.sources[part]) if part in config.sources else _by_name(part)
+        for part in config.parts
+    ]
+
+
+def method_class(config: MethodConfig) -> type[Method]:
+    parts = part_classes(config)
+    return parts[0] if len(parts) == 1 else _combine(*parts)
+
+
+def _by_name(name: str) -> type[Method]:
+    if (canonical := ALIASES.get(name, name)) not in registered():
+        raise unknown("method", name, [*registered(), *ALIASES])
+    return registered()[canonical]
+
+
+@cache
+def _combine(*parts: type[Method]) -> type[Method]:
+    name = "+".join(part.name for part in parts)
+    for part in parts:
+        if part.default_parent:
+            raise InputError(
+                f"Cannot combine {name}: '{part.name}' is derived. Name the rest as its `parent`."
+            )
+        if part.slot is None:
+            raise InputError(
+                f"Cannot combine {name}: '{part.name}' is a whole training procedure, not a "
+                "sampler, input, loss, penalty or update step."
+            )
+    for first, second in combinations(parts, 2):
+        if first.slot == second.slot:
+            raise InputError(
+                f"Cannot combine {name}: '{first.name}' and '{second.name}' both replace "
+                f"{SLOT_NAMES[str(first.slot)]}."
+            )
+    traits = {
+        "name": name,
+        "single_label": all(part.single_label for part in parts),
+        "multi_label": all(part.multi_label for part in parts),
+        "can_be_parent": all(part.can_be_parent for part in parts),
+        "needs_noise_rate": any(part.needs_noise_rate for part in parts),
+    }
+    # Outer slots come first whatever the user's order, so that each can wrap the next.
+    order = ["update", "sampler", "input", "penalty", "criterion"]
+    return type(name, tuple(sorted(parts, key=lambda part: order.index(str(part.slot)))), traits)
+
+
+@cache
+def _from_source(file: str, source: str) -> type[Method]:
+    module = ModuleType(f"evenhand_method_{hashlib.sha256(source.encode()).hexdigest()[:12]}")
+    sys.modules[module.__name__] = module
+    try:
+        exec(compile(source, file, "exec"), vars(module))
+    except Exception as error:
+        raise InputError(f"{file} could not be loaded: {type(error).__name__}: {error}") from error
+    found = [
+        value
+        for value in vars(module).values()
+        if isinstance(value, type)
+        and issubclass(value, Method)
+        and value.__module__ == module.__name__
+    ]
+    if len(found) != 1:
+        raise InputError(f"{file} must define one subclass of evenhand.Method, not {len(found)}.")
+    found[0].name = found[0].__name__
+    return found[0]
