@@ -1,0 +1,1 @@
+"""Methods for long-tailed classes that act on the sampler, the loss or the classifier."""

@@ -1,0 +1,122 @@
+"""Methods that draw some images more often, or weigh their losses more."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from trainables.methods.base import Method
+from trainables.methods.parts import class_balanced_weights, resample
+from trainables.methods.registry import register
+
+FAMILY = "sampling, weighting"
+CUI = "Cui et al. 2019, Class-Balanced Loss Based on Effective Number of Samples"
+KANG = "Kang et al. 2020, Decoupling Representation and Classifier for Long-Tailed Recognition"
+
+
+def focus(losses: Tensor, gamma: float) -> Tensor:
+    """Turns each loss -log p into -(1 - p) ** gamma * log p."""
+    # Without the floor, a gamma below 1 has an infinite gradient at p = 1.
+    return (-torch.expm1(-losses)).clamp(min=1e-12) ** gamma * losses
+
+
+def binary_losses(logits: Tensor, targets: Tensor) -> Tensor:
+    return F.binary_cross_entropy_with_logits(logits, targets, reduction="none")
+
+
+def inverse_counts(counts: Tensor, power: float) -> Tensor:
+    """Proportional to count ** -power, with mean 1."""
+    return len(counts) * (-power * counts.log()).softmax(0)
+
+
+def resample_multi_label(labels: Tensor, power: float) -> Tensor:
+    """An image weighs the sum of count ** -power over its classes. Having none is a class."""
+    present = torch.cat([labels, 1 - labels.amax(1, keepdim=True)], 1)
+    weights = present @ inverse_counts(present.sum(0).clamp(min=1), power)
+    return torch.multinomial(weights, len(labels), replacement=True)
+
+
+@register("rs", FAMILY, KANG)
+class Resampling(Method):
+    multi_label = True
+    slot = "sampler"
+
+    def sample(self) -> Tensor:
+        power = self.params["sampling_power"]
+        if self.multilabel:
+            return resample_multi_label(self.labels, power)
+        return resample(self.labels, inverse_counts(self.counts, power))
+
+
+class ClassWeighted(Method):
+    slot = "criterion"
+    class_weights: Tensor
+
+    def build(self) -> None:
+        super().build()
+        self.register_buffer("class_weights", self.weigh_classes(), persistent=False)
+
+    def weigh_classes(self) -> Tensor:
+        raise NotImplementedError
+
+    def criterion(self, logits: Tensor, labels: Tensor) -> Tensor:
+        if self.multilabel:
+            return F.binary_cross_entropy_with_logits(logits, labels, self.class_weights)
+        return F.cross_entropy(logits, labels, self.class_weights)
+
+
+@register("rw", FAMILY, "Cross-entropy weighted by inverse class frequency")
+class Reweighting(ClassWeighted):
+    multi_label = True
+
+    def weigh_classes(self) -> Tensor:
+        return inverse_counts(self.counts, self.params["weight_power"])
+
+
+@register(
+    "weighted_softmax",
+    FAMILY,
+    "Ju et al. 2024, MONICA: Benchmarking on Long-tailed Medical Image Classification",
+)
+class WeightedSoftmax(ClassWeighted):
+    def weigh_classes(self) -> Tensor:
+        return 1 + self.params["log_weight"] * (self.counts.max() / self.counts).log()
+
+
+@register("cb", FAMILY, CUI)
+class ClassBalanced(ClassWeighted):
+    multi_label = True
+
+    def weigh_classes(self) -> Tensor:
+        return class_balanced_weights(self.counts, self.params["beta"])
+
+
+@register("cb_focal", FAMILY, CUI)
+class ClassBalancedFocal(ClassBalanced):
+    multi_label = False
+
+    def build(self) -> None:
+        super().build()
+        # Each sigmoid starts at 1 / classes, or the negatives would swamp the first steps.
+        assert isinstance(self.net.head, nn.Linear)
+        nn.init.constant_(self.net.head.bias, -math.log(self.num_classes - 1))
+
+    def criterion(self, logits: Tensor, labels: Tensor) -> Tensor:
+        targets = F.one_hot(labels, self.num_classes).float()
+        losses = focus(binary_losses(logits, targets), self.params["gamma"]).sum(1)
+        weights = self.class_weights[labels]
+        return (weights * losses).sum() / weights.sum()
+
+
+@register("focal", FAMILY, "Lin et al. 2017, Focal Loss for Dense Object Detection")
+class Focal(Method):
+    multi_label = True
+    slot = "criterion"
+
+    def criterion(self, logits: Tensor, labels: Tensor) -> Tensor:
+        if self.multilabel:
+            losses = binary_losses(logits, labels)
+        else:
+            losses = F.cross_entropy(logits, labels, reduction="none")
+        return focus(losses, self.params["gamma"]).mean()
