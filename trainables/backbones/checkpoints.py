@@ -1,0 +1,178 @@
+"""Loads an encoder from a checkpoint as self-supervised training code saves it."""
+
+import math
+import pickle
+import re
+import zipfile
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import load_file
+from timm.layers import resample_abs_pos_embed
+from torch import Tensor, nn
+
+from trainables.errors import InputError
+
+LEAST_MATCHED = 0.95
+WRAPPER_DEPTH = 4
+
+# Objects that training code saves beside its weights. Each is read as an `_Ignored`.
+_BYSTANDERS = (
+    "argparse.Namespace",
+    "builtins.dict",
+    "builtins.getattr",
+    "builtins.int",
+    "builtins.list",
+    "collections.defaultdict",
+    "mmengine.logging.history_buffer.HistoryBuffer",
+    "numpy._core.multiarray._reconstruct",
+    "numpy._core.multiarray.scalar",
+    "numpy.core.multiarray._reconstruct",
+    "numpy.core.multiarray.scalar",
+    "numpy.dtype",
+    "numpy.ndarray",
+    "omegaconf.base.ContainerMetadata",
+    "omegaconf.base.Metadata",
+    "omegaconf.dictconfig.DictConfig",
+    "omegaconf.listconfig.ListConfig",
+    "omegaconf.nodes.AnyNode",
+    "pathlib.PosixPath",
+    "pathlib.WindowsPath",
+    "pathlib._local.PosixPath",
+    "pathlib._local.WindowsPath",
+    "typing.Any",
+)
+# Words in the prefix of an encoder that only follows the trained one.
+_FOLLOWER_WORDS = {"ema", "k", "key", "momentum", "target", "teacher"}
+# Counters, and tables that a model computes for itself.
+_NOT_WEIGHTS = re.compile(
+    r"(num_batches_tracked|attn_mask|relative_position_index|relative_coords_table)$"
+)
+_OTHER_NORM = {"norm": "fc_norm", "fc_norm": "norm"}
+
+
+class _Ignored:
+    """Stands in for a saved object, so that none of its code runs."""
+
+    def __init__(self, *arguments: object) -> None: ...
+
+    def __setstate__(self, state: object) -> None: ...
+
+
+def load_checkpoint(encoder: nn.Module, path: Path) -> str:
+    """Loads `path` into a timm model without a classifier, and says what matched."""
+    wanted = {k: v for k, v in encoder.state_dict().items() if not _NOT_WEIGHTS.search(k)}
+    prefix, saved = _find_encoder(_read(path), encoder, wanted)
+    notes = _fit_positions(saved, encoder, wanted)
+    found = {name: saved[name] for name in wanted if name in saved}
+    matched = sum(tensor.shape == wanted[name].shape for name, tensor in found.items())
+    count = f"{matched} of the encoder's {len(wanted)} tensors"
+    if problem := _misfit(saved, wanted):
+        raise InputError(f"{path} does not fit this backbone: {count} match, and {problem}.")
+    if not all(tensor.isfinite().all() for tensor in found.values()):
+        raise InputError(f"{path} holds weights that are not finite: its training diverged.")
+    encoder.load_state_dict(found, strict=False)
+    if absent := [name for name in wanted if name not in found]:
+        notes.append(f"not in the file: {', '.join(absent)}")
+    source = f"{path.name} (under '{prefix}')" if prefix else path.name
+    return "; ".join([f"Loaded {count} from {source}", *notes]) + "."
+
+
+def _read(path: Path) -> dict[str, Tensor]:
+    """Every tensor in the file, with the keys of the mappings around it as part of its name."""
+    if not path.is_file():
+        raise InputError(f"There is no weights file at {path}.")
+    try:
+        if path.suffix.lower() == ".safetensors":
+            return load_file(path)
+        with torch.serialization.safe_globals([(_Ignored, name) for name in _BYSTANDERS]):
+            content = torch.load(path, "cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
+    except Exception as error:  # a damaged file fails in any of a dozen ways
+        refused = re.search(r"GLOBAL (\S+)", str(error))
+        if refused and isinstance(error, pickle.UnpicklingError):
+            raise InputError(
+                f"{path} holds a Python object ({refused[1]}) that could run code when loaded. "
+                "Where it was made, save the weights alone: torch.save(model.state_dict(), FILE)."
+            ) from None
+        raise InputError(
+            f"Cannot read {path}: it is cut short, or not a PyTorch or safetensors file of weights."
+        ) from error
+    return dict(_tensors(content, "", WRAPPER_DEPTH))
+
+
+def _tensors(content: Any, prefix: str, depth: int) -> Iterator[tuple[str, Tensor]]:
+    if isinstance(content, Mapping) and depth:
+        for key, value in content.items():
+            if isinstance(value, Tensor):
+                yield f"{prefix}{key}", value
+            else:
+                yield from _tensors(value, f"{prefix}{key}.", depth - 1)
+
+
+def _find_encoder(
+    tensors: dict[str, Tensor], encoder: nn.Module, wanted: dict[str, Tensor]
+) -> tuple[str, dict[str, Tensor]]:
+    """The prefix under which most names match, and its tensors under the encoder's names."""
+    modules = {name.partition(".")[0] for name in wanted}
+    # A final norm is `norm` before pooling and `fc_norm` after it, and the children of a network
+    # wrapped in nn.Sequential go by their position.
+    aliases = {old: new for old, new in _OTHER_NORM.items() if old not in modules}
+    aliases |= {str(index): name for index, (name, _) in enumerate(encoder.named_children())}
+
+    def renamed(key: str) -> str:
+        first, dot, rest = key.partition(".")
+        return aliases.get(first, first) + dot + rest
+
+    hits = Counter(
+        key[: start.end()]
+        for key in tensors
+        for start in re.finditer(r"^|\.", key)
+        if renamed(key[start.end() :]) in wanted
+    )
+
+    def rank(prefix: str) -> tuple[int, bool]:
+        return hits[prefix], _FOLLOWER_WORDS.isdisjoint(re.split(r"[._]", prefix.lower()))
+
+    prefix = max(hits, key=rank, default="")
+    keys = [key.removeprefix(prefix) for key in tensors if key.startswith(prefix)]
+    keys.sort(key=lambda key: key in wanted)  # a tensor of the very name wins over an alias
+    saved = {renamed(key): tensors[prefix + key] for key in keys}
+    return prefix, {
+        name: tensor
+        for name, tensor in saved.items()
+        if name.partition(".")[0] in modules and not _NOT_WEIGHTS.search(name)
+    }
+
+
+def _fit_positions(saved: dict[str, Tensor], encoder: Any, wanted: dict[str, Tensor]) -> list[str]:
+    """Resamples a ViT's position embeddings in `saved` to the encoder's grid, with a note."""
+    old, new = saved.get("pos_embed"), wanted.get("pos_embed")
+    grid = getattr(getattr(encoder, "patch_embed", None), "grid_size", None)
+    if old is None or new is None or grid is None or old.shape == new.shape:
+        return []
+    if not old.ndim == new.ndim == 3:
+        return []
+    leading = new.shape[1] - math.prod(grid)  # class and register tokens
+    side = math.isqrt(max(1, old.shape[1] - leading))
+    if side**2 + leading != old.shape[1]:
+        return []
+    saved["pos_embed"] = resample_abs_pos_embed(old, list(grid), num_prefix_tokens=leading)
+    return [f"position embeddings resampled from {side}×{side} to {grid[0]}×{grid[1]} patches"]
+
+
+def _misfit(saved: dict[str, Tensor], wanted: dict[str, Tensor]) -> str | None:
+    """Why the saved encoder is another network, if it is."""
+    for name, tensor in saved.items():
+        if name in wanted and tensor.shape != wanted[name].shape:
+            shapes = f"{tuple(tensor.shape)} in the file but {tuple(wanted[name].shape)} here"
+            return f"{name} has shape {shapes}"
+    absent = [name for name in wanted if name not in saved]
+    if 1 - len(absent) / len(wanted) < LEAST_MATCHED:
+        return f"at least {LEAST_MATCHED:.0%} must; the first one missing is {absent[0]}"
+    # All of a ResNet-18's names and shapes are in a ResNet-34's file. A head may keep its classifier.
+    if extra := [name for name in saved if name not in wanted and not name.startswith("head.")]:
+        return f"the file's network has {len(extra)} more, such as {extra[0]}"
+    return None
