@@ -1,6 +1,9 @@
 """Which device trains, and what it can do fast."""
 
+import ctypes
+import platform
 import random
+from functools import cache
 
 import numpy as np
 import torch
@@ -32,6 +35,16 @@ def configure(threads: int, precision: Precision) -> None:
     torch.set_flush_denormal(True)
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = precision != "float32"
+    _keep_freed_memory()
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """glibc returns large blocks to the system, so each step would fault its pages in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4  # M_TRIM_THRESHOLD and M_MMAP_MAX in malloc.h
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
+        ctypes.CDLL(None).mallopt(mmap_max, 0)
 
 
 def seed_everything(*path: int) -> None:
