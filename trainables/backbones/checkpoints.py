@@ -172,7 +172,7 @@ def _misfit(saved: dict[str, Tensor], wanted: dict[str, Tensor]) -> str | None:
     absent = [name for name in wanted if name not in saved]
     if 1 - len(absent) / len(wanted) < LEAST_MATCHED:
         return f"at least {LEAST_MATCHED:.0%} must; the first one missing is {absent[0]}"
-    # All of a ResNet-18's names and shapes are in a ResNet-34's file. A head may keep its classifier.
+    # A ResNet-34's file has all of a ResNet-18's names and shapes. Only a classifier may be extra.
     if extra := [name for name in saved if name not in wanted and not name.startswith("head.")]:
         return f"the file's network has {len(extra)} more, such as {extra[0]}"
     return None
