@@ -151,8 +151,8 @@ class Method(nn.Module):
         """Add to a figure that TensorBoard shows for each epoch, such as empty selections."""
         self.events[name] = self.events.get(name, 0.0) + times
 
-    def note_selection(self, indices: Tensor) -> None:
+    def note_selection(self, indices: Tensor, trusted: Tensor | bool = True) -> None:
         """Say which training images were trusted in this epoch, for the diagnostics."""
         if self.selection is None:
             self.selection = torch.zeros(len(self.labels), dtype=torch.bool, device=self.device)
-        self.selection[indices] = True
+        self.selection[indices] = trusted
