@@ -1,9 +1,59 @@
-"""Methods for noisy labels."""
+"""Methods for noisy labels. `warm_up` and `ramp` are shares of the epochs."""
 
-from search_spaces.ranges import Space
+from search_spaces.ranges import Choice, Fixed, Range, Space
 from search_spaces.shared import SELECTION
+
+_WARM_UP = Range(0.1, 0.02, 0.3, most=1)
+
+_DIVIDEMIX: Space = {
+    "warm_up": _WARM_UP,
+    "unlabelled_weight": Range(25, 0, 150),
+    "ramp": Fixed(0.32),
+    "temperature": Range(0.5, 0.25, 1),
+    "mixup_alpha": Range(4, 0.5, 8),
+}
 
 SPACES: dict[str, Space] = {
     "small_loss": SELECTION,
     "coteaching": SELECTION,
+    "coteaching_plus": {**SELECTION, "warm_up": Range(0.1, 0, 0.3, most=1)},
+    "codis": {**SELECTION, "discrepancy_weight": Range(0.15, 0, 1)},
+    "jocor": {**SELECTION, "agreement_weight": Range(0.1, 0.05, 0.95, most=1)},
+    "sce": {"ce_weight": Range(0.1, 0.01, 10, "log"), "reverse_weight": Range(1, 0.1, 10, "log")},
+    "gce": {"q": Range(0.7, 0.05, 1, most=1)},
+    "label_smoothing": {"smoothing": Range(0.1, 0, 0.7, most=1)},
+    "cdr": {**SELECTION, "ramp": Range(0.2, 0, 0.4, most=1)},
+    "elr": {
+        "strength": Range(3, 0.5, 10, "log"),
+        "target_momentum": Range(0.7, 0.5, 0.99, "near_one", most=1),
+    },
+    "sop": {"lr_u": Range(1, 0.1, 100, "log"), "lr_v": Range(10, 1, 1000, "log")},
+    "volminnet": {
+        "volume_weight": Range(1e-4, 1e-6, 1e-2, "log"),
+        "initial_logit": Range(-2, -5, -1),
+    },
+    "t_revision": {
+        "warm_up": _WARM_UP,
+        "anchor_quantile": Range(0.97, 0.9, 1, most=1),
+        "revision_share": Fixed(0.5),  # of the epochs after the warm-up
+        "revision_lr": Range(5e-7, 1e-7, 1e-4, "log"),
+    },
+    "disc": {
+        "warm_up": _WARM_UP,
+        "threshold_momentum": Range(0.99, 0.7, 0.995, "near_one", most=1),
+        "relabel_margin": Range(0.5, 0.1, 0.7, most=1),
+        "hard_weight": Range(1, 0.1, 2),
+        "mixup_alpha": Range(5, 0.5, 8),
+    },
+    "dividemix": {
+        **_DIVIDEMIX,
+        "clean_threshold": Range(0.5, 0.3, 0.8, most=1),
+        "confidence_penalty": Choice(False, (False, True)),
+    },
+    "medssl": {
+        **_DIVIDEMIX,
+        "smoothing": Range(0.1, 0, 0.3, most=1),
+        "head_threshold": Range(0.6, 0.5, 0.9, most=1),
+        "tail_threshold": Range(0.4, 0.2, 0.5, most=1),
+    },
 }

@@ -1,8 +1,10 @@
 """What several label-noise methods share."""
 
+import torch
 from torch import Tensor
 
 from trainables.methods.base import Method
+from trainables.methods.parts import draw_beta
 
 FAMILY = "label noise"
 LARGEST_DROP_SHARE = 0.95
@@ -30,3 +32,11 @@ def count_small_set(method: Method, name: str, members: Tensor) -> None:
     size = members.sum()
     method.count_event(f"{name}_empty", size == 0)
     method.count_event(f"{name}_single", size == 1)
+
+
+def mix_up(images: Tensor, targets: Tensor, alpha: float) -> tuple[Tensor, Tensor]:
+    """MixUp with soft targets, in which each image keeps at least half of itself."""
+    share = draw_beta(alpha)
+    other_share = min(share, 1 - share)
+    others = torch.randperm(len(images), device=images.device)
+    return images.lerp(images[others], other_share), targets.lerp(targets[others], other_share)

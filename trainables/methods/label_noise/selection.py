@@ -13,28 +13,29 @@ from trainables.methods.registry import register
 
 class Selecting(RateAware):
     def lowest(self, scores: Tensor, among: Tensor | None = None) -> Tensor:
-        """A mask of the candidates left after dropping the highest scores: at least one."""
+        """A mask of the candidates left after dropping the highest scores. One always stays."""
         if among is None:
             among = torch.ones_like(scores, dtype=torch.bool)
         ranks = scores.detach().where(among, math.inf).argsort(stable=True).argsort()
         # The margin keeps a whole number, such as (1 - 0.9) * 10, from being rounded down.
         count = (among.sum() * (1 - self.drop_share()) + 1e-3).floor().clamp(min=1)
-        return ranks < count
+        return (ranks < count) & among
 
     def note_kept(self, batch: Batch, kept: Tensor) -> None:
-        # One kept index stands in for the dropped ones, so that no shape depends on the data.
-        stand_in = batch.indices[kept.int().argmax(0, keepdim=True)]
-        self.note_selection(batch.indices.where(kept, stand_in))
+        self.note_selection(batch.indices, kept)
         count_small_set(self, "selection", kept)
+
+    def mean_of_lowest(self, batch: Batch, losses: Tensor) -> Tensor:
+        kept = self.lowest(losses)
+        self.note_kept(batch, kept)
+        return masked_mean(losses, kept)
 
 
 @register("small_loss", FAMILY, "Co-teaching's selection with one network, as a control")
 class SmallLoss(Selecting):
     def loss(self, batch: Batch) -> Tensor:
         losses = F.cross_entropy(self.net(batch.images), batch.labels, reduction="none")
-        kept = self.lowest(losses)
-        self.note_kept(batch, kept)
-        return masked_mean(losses, kept)
+        return self.mean_of_lowest(batch, losses)
 
 
 class TwoNetworks(Selecting):
@@ -59,10 +60,60 @@ class TwoNetworks(Selecting):
 class CoTeaching(TwoNetworks):
     def loss(self, batch: Batch) -> Tensor:
         log_probs, losses = self.both(batch)
-        by_net, by_peer = self.picks(log_probs.detach(), losses.detach())
+        scores, among = self.scores(log_probs, losses), self.candidates(log_probs)
+        by_net, by_peer = (self.lowest(each, among) for each in scores)
         self.note_kept(batch, by_peer)
-        return masked_mean(losses[0], by_peer) + masked_mean(losses[1], by_net)
+        return masked_mean(scores[0], by_peer) + masked_mean(scores[1], by_net)
 
-    def picks(self, log_probs: Tensor, losses: Tensor) -> list[Tensor]:
-        """The images that each network hands to the other."""
-        return [self.lowest(each) for each in losses]
+    def scores(self, log_probs: Tensor, losses: Tensor) -> Tensor:
+        """What each network selects by, and minimises on the other's picks: (2, B)."""
+        return losses
+
+    def candidates(self, log_probs: Tensor) -> Tensor | None:
+        """A mask of the images that may be picked, or None for all."""
+        return None
+
+
+@register(
+    "coteaching_plus",
+    FAMILY,
+    "Yu et al. 2019, How does Disagreement Help Generalization against Label Corruption?",
+)
+class CoTeachingPlus(CoTeaching):
+    def candidates(self, log_probs: Tensor) -> Tensor | None:
+        if self.epoch < self.epoch_at(self.params["warm_up"]):
+            return None
+        first, second = log_probs.argmax(2)
+        return first != second
+
+
+@register(
+    "codis",
+    FAMILY,
+    "Xia et al. 2023, Combating Noisy Labels with Sample Selection by Mining High-Discrepancy "
+    "Examples",
+)
+class CoDis(CoTeaching):
+    def scores(self, log_probs: Tensor, losses: Tensor) -> Tensor:
+        log_mean = log_probs.logsumexp(0) - math.log(2)
+        jensen_shannon = divergence(log_probs, log_mean).mean(0)
+        return losses - self.params["discrepancy_weight"] * jensen_shannon
+
+
+@register(
+    "jocor",
+    FAMILY,
+    "Wei et al. 2020, Combating Noisy Labels by Agreement: A Joint Training Method with "
+    "Co-Regularization",
+)
+class JoCoR(TwoNetworks):
+    def loss(self, batch: Batch) -> Tensor:
+        log_probs, losses = self.both(batch)
+        weight = self.params["agreement_weight"]
+        joint = ((1 - weight) * losses + weight * divergence(log_probs, log_probs.flip(0))).sum(0)
+        return self.mean_of_lowest(batch, joint)
+
+
+def divergence(log_p: Tensor, log_q: Tensor) -> Tensor:
+    """KL(p ‖ q) over the last dimension, with gradients to both."""
+    return (log_p.exp() * (log_p - log_q)).sum(-1)

@@ -1,0 +1,83 @@
+"""DISC: each image has its own confidence threshold, in a weak and in a strong view."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from trainables.data.feed import Batch
+from trainables.methods.base import Method, Validation
+from trainables.methods.label_noise.common import FAMILY, count_small_set, mix_up
+from trainables.methods.label_noise.losses import generalised_cross_entropy
+from trainables.methods.registry import register
+
+VIEWS = ("weak", "strong")
+HARD_SET_Q = 0.7
+HIGHEST_RELABEL_THRESHOLD = 0.99
+BENCHMARK_EPOCHS = 50
+
+
+@register(
+    "disc",
+    FAMILY,
+    "Li et al. 2023, DISC: Learning from Noisy Labels via Dynamic Instance-Specific Selection "
+    "and Correction",
+)
+class DISC(Method):
+    probs: Tensor  # (view, image, class), as seen in training during the last epoch
+    thresholds: Tensor  # (view, image)
+
+    def build(self) -> None:
+        super().build()
+        count = len(self.labels)
+        self.register_buffer("probs", torch.zeros(len(VIEWS), count, self.num_classes))
+        self.register_buffer("thresholds", torch.full((len(VIEWS), count), 1 / count))
+        self.select_from = max(1, self.epoch_at(self.params["warm_up"]))
+
+    def before_epoch(self, validation: Validation | None) -> None:
+        if self.epoch >= self.select_from:
+            self.divide()
+        if self.epoch:
+            # The thresholds climb as far in a run of any length as in one of the benchmark's.
+            momentum = self.params["threshold_momentum"] ** (BENCHMARK_EPOCHS / self.epochs)
+            self.thresholds.lerp_(self.probs.amax(2), 1 - momentum)
+
+    def divide(self) -> None:
+        everyone = torch.arange(len(self.labels), device=self.device)
+        passed = self.probs[:, everyone, self.labels] > self.thresholds
+        trusted = passed.any(0)
+        confidence, predicted = self.probs.mean(0).max(1)
+        needed = self.thresholds.mean(0) + self.params["relabel_margin"]
+        self.clean = passed.all(0)
+        self.hard = trusted & ~self.clean
+        self.relabelled = ~trusted & (confidence > needed.clamp(max=HIGHEST_RELABEL_THRESHOLD))
+        self.targets = predicted.where(self.relabelled, self.labels)
+        self.note_selection(everyone, trusted)
+        count_small_set(self, "selection", trusted)
+        self.count_event("relabelled", self.relabelled.sum())
+
+    def loss(self, batch: Batch) -> Tensor:
+        rows = batch.indices
+        views = torch.stack([batch.view(name) for name in VIEWS])
+        logits = self.forward_views(views)
+        self.probs[:, rows] = logits.detach().softmax(2)
+        losses = torch.stack([F.cross_entropy(z, batch.labels, reduction="none") for z in logits])
+        if self.epoch < self.select_from:
+            return losses.sum(0).mean()
+        robust = self.params["hard_weight"] * generalised_cross_entropy(losses, HARD_SET_Q)
+        supervised = (losses * self.clean[rows] + robust * self.hard[rows]).sum(0).mean()
+        return supervised + self.mixed_loss(views, rows)
+
+    def mixed_loss(self, views: Tensor, rows: Tensor) -> Tensor | float:
+        used = self.clean[rows] | self.hard[rows] | self.relabelled[rows]
+        count_small_set(self, "mixup", used)
+        # This waits for the device, but unused images must stay out of the batch statistics.
+        (positions,) = used.nonzero(as_tuple=True)
+        if len(positions) < 2:
+            return 0.0
+        hot = F.one_hot(self.targets[rows[positions]], self.num_classes).float()
+        mixed = [mix_up(view[positions], hot, self.params["mixup_alpha"]) for view in views]
+        images, targets = (torch.stack(each) for each in zip(*mixed, strict=True))
+        return -(targets * self.forward_views(images).log_softmax(2)).sum((0, 2)).mean()
+
+    def forward_views(self, views: Tensor) -> Tensor:
+        return self.net(views.flatten(0, 1)).unflatten(0, views.shape[:2])

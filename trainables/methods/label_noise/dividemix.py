@@ -1,0 +1,179 @@
+"""DivideMix and MedSSL: images with doubtful labels are trained on as unlabelled ones."""
+
+import math
+import warnings
+from typing import NamedTuple
+
+import torch
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.mixture import GaussianMixture
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from trainables.data.feed import Batch
+from trainables.methods.base import Method, Validation
+from trainables.methods.label_noise.common import FAMILY, count_small_set, mix_up
+from trainables.methods.label_noise.losses import reverse_cross_entropy
+from trainables.methods.registry import register
+
+
+class Division(NamedTuple):
+    """One network's data for an epoch. The indices are shuffled."""
+
+    labelled: Tensor
+    unlabelled: Tensor
+    trust: Tensor  # for every image, the probability that its label is right
+
+
+@register(
+    "dividemix",
+    FAMILY,
+    "Li et al. 2020, DivideMix: Learning with Noisy Labels as Semi-supervised Learning",
+)
+class DivideMix(Method):
+    can_be_parent = False
+
+    def build(self) -> None:
+        super().build()
+        self.peer = self.setting.new_network()
+        self.divide_from = max(1, self.epoch_at(self.params["warm_up"]))
+        # Without augmentation the two views of an image would be the same.
+        self.view = "weak" if self.setting.recipe.augment == "none" else None
+
+    def before_epoch(self, validation: Validation | None) -> None:
+        if self.epoch >= self.divide_from:
+            # Each network trains on the other's division.
+            self.divisions = [self.divide(self.peer), self.divide(self.net)]
+            self.note_selection(self.divisions[0].labelled)
+
+    def divide(self, judge: nn.Module) -> Division:
+        logits = torch.cat([judge(batch.images) for batch in self.train_feed.plain_batches()])
+        trust = clean_probability(F.cross_entropy(logits, self.labels, reduction="none"))
+        labelled = trust > self.threshold()
+        count_small_set(self, "selection", labelled)
+        count_small_set(self, "unlabelled", ~labelled)
+        if labelled.sum() < 2:
+            labelled = torch.ones_like(labelled)
+        order = torch.randperm(len(trust), device=self.device)
+        return Division(order[labelled[order]], order[~labelled[order]], trust)
+
+    def sample(self) -> Tensor:
+        """After the warm-up, positions in the divisions: an epoch is one pass of the labelled."""
+        if self.epoch < self.divide_from:
+            return super().sample()
+        return torch.arange(max(len(division.labelled) for division in self.divisions))
+
+    def step(self, batch: Batch) -> Tensor:
+        total = torch.zeros((), device=self.device)
+        for number, (student, other) in enumerate([(self.net, self.peer), (self.peer, self.net)]):
+            student.train()
+            other.eval()
+            if self.epoch < self.divide_from:
+                loss = self.warm_up_loss(student(batch.images), batch.labels)
+            else:
+                loss = self.mix_match(student, other, self.divisions[number], batch.indices)
+            loss.backward()  # at once, so that memory holds one network's activations
+            total += loss.detach()
+        for optimizer in self.optimizers:
+            optimizer.step()
+        return total
+
+    def mix_match(
+        self, student: nn.Module, other: nn.Module, division: Division, positions: Tensor
+    ) -> Tensor:
+        labelled = take_cyclically(division.labelled, positions)
+        unlabelled = take_cyclically(division.unlabelled, positions)
+        batch = self.train_feed.batch(torch.cat([labelled, unlabelled]))
+        # An image's two views are neighbours, so the labelled images all come first.
+        views = torch.stack([batch.view(self.view), batch.view(self.view)], dim=1)
+        targets = self.guess(student, other, views, self.labels[labelled], division.trust[labelled])
+        images, targets = mix_up(
+            views.flatten(0, 1), targets.repeat_interleave(2, dim=0), self.params["mixup_alpha"]
+        )
+        return self.mixed_loss(student(images), targets, 2 * len(labelled))
+
+    @torch.no_grad()
+    def guess(
+        self, student: nn.Module, other: nn.Module, views: Tensor, labels: Tensor, trust: Tensor
+    ) -> Tensor:
+        """Refined labels for the first images, then both networks' guesses for the rest."""
+        count = len(labels)
+        probs = mean_over_views(student, views)
+        probs[:count].lerp_(F.one_hot(labels, self.num_classes).float(), trust[:, None])
+        if count < len(views):
+            probs[count:].lerp_(mean_over_views(other, views[count:]), 0.5)
+        return (probs.log() / self.params["temperature"]).softmax(1)
+
+    def mixed_loss(self, logits: Tensor, targets: Tensor, labelled: int) -> Tensor:
+        log_mean_probs = logits.log_softmax(1).logsumexp(0) - math.log(len(logits))
+        from_uniform = -log_mean_probs.mean() - math.log(self.num_classes)
+        loss = self.labelled_loss(logits[:labelled], targets[:labelled]) + from_uniform
+        if labelled == len(logits):
+            return loss
+        error = F.mse_loss(logits[labelled:].softmax(1), targets[labelled:])
+        return loss + self.unlabelled_weight() * error
+
+    def unlabelled_weight(self) -> float:
+        elapsed, ramp = self.progress - self.divide_from / self.epochs, self.params["ramp"]
+        return self.params["unlabelled_weight"] * (1 if elapsed >= ramp else elapsed / ramp)
+
+    def threshold(self) -> Tensor | float:
+        return self.params["clean_threshold"]
+
+    def warm_up_loss(self, logits: Tensor, labels: Tensor) -> Tensor:
+        loss = F.cross_entropy(logits, labels)
+        if self.params["confidence_penalty"]:
+            return loss + (logits.softmax(1) * logits.log_softmax(1)).sum(1).mean()
+        return loss
+
+    def labelled_loss(self, logits: Tensor, targets: Tensor) -> Tensor:
+        return F.cross_entropy(logits, targets)
+
+    def logits(self, batch: Batch) -> Tensor:
+        return (self.net(batch.images) + self.peer(batch.images)) / 2
+
+
+@register(
+    "medssl",
+    FAMILY,
+    "Ma et al. 2025, Benchmarking Real-World Medical Image Classification with Noisy Labels: "
+    "Challenges, Practice, and Outlook",
+)
+class MedSSL(DivideMix):
+    def threshold(self) -> Tensor:
+        """For each image, from `tail_threshold` in the rarest class to `head_threshold`."""
+        head, tail = self.params["head_threshold"], self.params["tail_threshold"]
+        return tail + (head - tail) * min_max_scaled(self.counts[self.labels].log())
+
+    def warm_up_loss(self, logits: Tensor, labels: Tensor) -> Tensor:
+        return F.cross_entropy(logits, labels, label_smoothing=self.params["smoothing"])
+
+    def labelled_loss(self, logits: Tensor, targets: Tensor) -> Tensor:
+        losses = F.cross_entropy(logits, targets.argmax(1), reduction="none")
+        return (losses + reverse_cross_entropy(losses)).mean()
+
+
+def clean_probability(losses: Tensor) -> Tensor:
+    """Each loss's posterior for the lower of two Gaussians. Equal losses are all trusted."""
+    scaled = min_max_scaled(losses.cpu().double().nan_to_num())
+    if not scaled.any():
+        return torch.ones_like(losses)
+    seed = int(torch.randint(2**31, ()))
+    mixture = GaussianMixture(2, max_iter=10, tol=1e-2, reg_covar=5e-4, random_state=seed)
+    values = scaled[:, None].numpy()
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        posteriors = mixture.fit(values).predict_proba(values)
+    return losses.new_tensor(posteriors[:, mixture.means_.argmin()])
+
+
+def min_max_scaled(values: Tensor) -> Tensor:
+    return (values - values.min()) / (values.max() - values.min()).clamp(min=1e-8)
+
+
+def mean_over_views(network: nn.Module, views: Tensor) -> Tensor:
+    return network(views.flatten(0, 1)).softmax(1).unflatten(0, views.shape[:2]).mean(1)
+
+
+def take_cyclically(indices: Tensor, positions: Tensor) -> Tensor:
+    """The indices at these consecutive positions, wrapping round, and none of them twice."""
+    return indices[positions[: len(indices)] % max(1, len(indices))]

@@ -1,0 +1,60 @@
+"""Losses that a wrong label sways less than it sways cross-entropy."""
+
+import math
+
+from torch import Tensor
+from torch.nn import functional as F
+
+from trainables.methods.base import Method
+from trainables.methods.label_noise.common import FAMILY
+from trainables.methods.registry import register
+
+LOG_OF_ZERO = math.log(1e-4)
+
+
+def reverse_cross_entropy(losses: Tensor) -> Tensor:
+    """From each image's cross-entropy, which is -ln p of its label."""
+    return LOG_OF_ZERO * (-losses).expm1()
+
+
+def generalised_cross_entropy(losses: Tensor, q: float) -> Tensor:
+    """(1 - p^q) / q from each image's cross-entropy, which is also its limit at q = 0."""
+    return -(-q * losses).expm1() / q if q else losses
+
+
+@register(
+    "sce", FAMILY, "Wang et al. 2019, Symmetric Cross Entropy for Robust Learning with Noisy Labels"
+)
+class SCE(Method):
+    slot = "criterion"
+
+    def criterion(self, logits: Tensor, labels: Tensor) -> Tensor:
+        losses = F.cross_entropy(logits, labels, reduction="none")
+        reverse = reverse_cross_entropy(losses)
+        return (self.params["ce_weight"] * losses + self.params["reverse_weight"] * reverse).mean()
+
+
+@register(
+    "gce",
+    FAMILY,
+    "Zhang and Sabuncu 2018, Generalized Cross Entropy Loss for Training Deep Neural Networks "
+    "with Noisy Labels",
+)
+class GCE(Method):
+    slot = "criterion"
+
+    def criterion(self, logits: Tensor, labels: Tensor) -> Tensor:
+        losses = F.cross_entropy(logits, labels, reduction="none")
+        return generalised_cross_entropy(losses, self.params["q"]).mean()
+
+
+@register(
+    "label_smoothing",
+    FAMILY,
+    "Szegedy et al. 2016, Rethinking the Inception Architecture for Computer Vision",
+)
+class LabelSmoothing(Method):
+    slot = "criterion"
+
+    def criterion(self, logits: Tensor, labels: Tensor) -> Tensor:
+        return F.cross_entropy(logits, labels, label_smoothing=self.params["smoothing"])
