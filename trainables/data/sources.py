@@ -1,53 +1,203 @@
-"""Turns what a user names as `data` into a data set."""
+"""Turns what a user names as `data` into a data set, and new images into the same pixels."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from trainables.data.dataset import Dataset, Split
-from trainables.errors import InputError
+from trainables.data.readers import medmnist
+from trainables.data.readers.arrays import open_npz
+from trainables.data.readers.assembly import assemble, image_ids
+from trainables.data.readers.decoding import Decoded, decode_files, default_size
+from trainables.data.readers.downloads import DOWNLOADS
+from trainables.data.readers.files import Tree
+from trainables.data.readers.groups import add_groups
+from trainables.data.readers.layouts import list_download, list_images
+from trainables.data.readers.listing import Listing, new_rows
+from trainables.data.readers.matching import without_suffix
+from trainables.data.readers.monica import select_monica
+from trainables.data.readers.options import Options, absolute, as_list, checked
+from trainables.data.tables import TABLE_SUFFIXES
+from trainables.errors import InputError, unknown
+
+Source = str | Mapping[str, Any]
+DIGITS_SHARES = [0.6, 0.15, 0.25]
+TABLES = (*TABLE_SUFFIXES, ".xls", ".txt", ".tab")
 
 
-def resolve_source(source: str | Mapping[str, Any], base: Path) -> str | dict[str, Any]:
-    if source == "digits":
-        return "digits"
-    return str((base / Path(str(source)).expanduser()).resolve())
+def resolve_source(source: Source, base: Path) -> str | dict[str, Any]:
+    """The source with its keys checked and its paths absolute. It reads no data."""
+    names = ["digits", *medmnist.sized_names(), *DOWNLOADS]
+    if isinstance(source, Mapping):
+        mapping = checked(source, base)
+        if "name" in mapping:
+            name = mapping["name"] = mapping["name"].lower()
+            if name not in names:
+                raise unknown("data set", name, names)
+            if name in DOWNLOADS and not mapping.keys() & {"path", "images"}:
+                raise InputError(
+                    f"{name} must be downloaded by hand from {DOWNLOADS[name].source}. Then give "
+                    f"the data as {{name: {name}, path: FOLDER}}."
+                )
+        return mapping
+    if not isinstance(source, str | Path) or not str(source).strip():
+        raise InputError(f"The data must be a name, a path or a mapping, not {source!r}.")
+
+    text, name = str(source), str(source).lower()
+    path = absolute(text, base)
+    if name in DOWNLOADS:
+        return resolve_source({"name": name, "path": path if Path(path).exists() else None}, base)
+    if name in names:
+        return name
+    if Path(text).name == text and not Path(text).suffix and not Path(path).exists():
+        raise InputError(f"{unknown('data set', text, names)} There is no folder {path} either.")
+    return path
 
 
-def load_dataset(source: str | Mapping[str, Any], seed: int = 0) -> Dataset:
-    if source == "digits":
-        from sklearn.datasets import load_digits
+def load_dataset(source: Source, seed: int = 0) -> Dataset:
+    """`seed` draws any split that the source does not give."""
+    resolved = resolve_source(source, Path.cwd())
+    if isinstance(resolved, str):
+        resolved = {"path" if Path(resolved).is_absolute() else "name": resolved}
+    options = Options(**resolved)
+    if options.name == "digits":
+        return _load_digits(options, seed)
+    if options.name in medmnist.sized_names():
+        return _load_medmnist(options, seed)
+    if options.path and options.path.lower().endswith(".npz"):
+        return _load_npz(Path(options.path), options, seed)
+    return _load_files(options, seed)
 
-        digits = load_digits()
-        pixels = np.rint(digits.images * (255 / 16)).astype(np.uint8)
-        rng = np.random.default_rng(seed)
-        parts = [
-            np.split(rows, [round(0.6 * len(rows)), round(0.75 * len(rows))])
-            for rows in (rng.permutation(np.flatnonzero(digits.target == k)) for k in range(10))
-        ]
-        rows = [np.sort(np.concatenate(part)) for part in zip(*parts, strict=True)]
-        arrays = [(pixels[r], digits.target[r]) for r in rows]
+
+def load_images(path: Path, preprocessing: Mapping[str, Any]) -> Split:
+    """An image, a folder, a zip or an .npz, treated as a data set's images were. Labels are 0."""
+    path = Path(absolute(str(path), Path.cwd()))
+    if path.suffix.lower() == ".npz":
+        with open_npz(path) as npz:
+            decoded = npz.decode(["test" if npz.splits != [""] else ""], preprocessing)
     else:
-        if not Path(str(source)).is_file():
-            raise InputError(f"There is no file at {source}.")
-        with np.load(str(source)) as file:
-            arrays = [(file[f"{s}_images"], file[f"{s}_labels"]) for s in ("train", "val", "test")]
-    splits = []
-    for name, (images, labels) in zip(("train", "val", "test"), arrays, strict=True):
-        images = images[..., None] if images.ndim == 3 else images
-        labels = labels.astype(np.int64)
-        labels = labels[:, 0] if labels.ndim == 2 and labels.shape[1] == 1 else labels
-        ids = np.array([f"{name}_{row}" for row in range(len(labels))])
-        splits.append(Split(images, np.arange(len(labels)), labels, ids, ids))
-    train, val, test = splits
-    count = train.labels.shape[1] if train.labels.ndim == 2 else int(train.labels.max()) + 1
-    return Dataset(
-        train,
-        val,
-        test,
-        tuple(map(str, range(count))),
-        {"size": list(train.pixels.shape[1:3]), "channels": train.pixels.shape[3]},
-        stand_in=source == "digits",
-    )
+        with Tree([path]) as tree:
+            if not tree.images:
+                raise InputError(f"There are no images in {path}.")
+            decoded = decode_files(tree, tree.images, preprocessing)
+    if decoded.unreadable:
+        bad = Listing(new_rows(name=decoded.unreadable, detail=decoded.unreadable.values()))
+        bad.rows["problem"] = "unreadable image"
+        raise InputError(f"In {path}: {bad.problems()[0]}.")
+    ids = np.array(image_ids(decoded.names, preprocessing.get("ids", "path")))
+    return Split(decoded.pixels, np.arange(len(ids)), np.zeros(len(ids), np.int64), ids, ids)
+
+
+def _load_digits(options: Options, seed: int) -> Dataset:
+    from sklearn.datasets import load_digits
+
+    _refuse_keys(options, "digits", "path", "size", "channels", "window", "monica_splits")
+    digits = load_digits()
+    pixels = np.rint(digits.images[..., None] * (255 / 16)).astype(np.uint8)
+    names = [f"digit_{row}" for row in range(len(pixels))]
+    listing = Listing(new_rows(name=names, file=names, label=map(str, digits.target)))
+    listing.steps.append("Read scikit-learn's 8×8 digits, a stand-in for medical images.")
+    decoded = Decoded(names, pixels, _preprocessing([8, 8], 1, options))
+    options = replace(options, shares=options.shares or DIGITS_SHARES)
+    return replace(assemble(listing, decoded, options, seed), stand_in=True)
+
+
+def _load_medmnist(options: Options, seed: int) -> Dataset:
+    name, size = medmnist.sized_names()[str(options.name)]
+    if options.name == name and options.size:  # the smallest file that needs no enlarging
+        size = next((s for s in medmnist.SIZES if s >= options.size), medmnist.SIZES[-1])
+    path = medmnist.fetch(name, size, options.path)
+    classes = options.classes or medmnist.collection()[name]["classes"]
+    return _load_npz(path, replace(options, classes=classes), seed)
+
+
+def _load_npz(path: Path, options: Options, seed: int) -> Dataset:
+    _refuse_keys(options, "an .npz file")
+    with open_npz(path) as npz:
+        listing = npz.listing()
+        height, width, channels = npz.image_shape(npz.splits[0])
+        decoded = npz.decode(npz.splits, _preprocessing([height, width], channels, options))
+        resized = any(npz.image_shape(s) != decoded.pixels.shape[1:] for s in npz.splits)
+    listing, options = _refine(listing, Tree([]), decoded.names, options)
+    _describe(listing, decoded, resized)
+    return assemble(listing, decoded, options, seed)
+
+
+def _load_files(options: Options, seed: int) -> Dataset:
+    if options.path and options.path.lower().endswith(TABLES) and not options.labels:
+        options = replace(options, labels=options.path, path=None)
+    tables = list(options.labels.values()) if isinstance(options.labels, dict) else options.labels
+    for table in as_list(tables):
+        if not Path(table).is_file():
+            raise InputError(f"There is no table at {table}.")
+    places = as_list(options.images) + as_list(options.path)
+    if options.images and options.labels:
+        places = as_list(options.images)
+    roots = [Path(place) for place in places] or [Path(as_list(tables)[0]).parent]
+
+    with Tree([root for root in roots if not set(root.parents) & set(roots)]) as tree:
+        if options.images and options.path:
+            tree.keep_images_in([Path(place) for place in as_list(options.images)])
+        if options.name:
+            listing, options = list_download(tree, DOWNLOADS[options.name], options)
+        else:
+            listing = list_images(tree, options)
+        listing, options = _refine(listing, tree, tree.images, options)
+        files = sorted(set(listing.rows["file"]) - {""})
+        if not files:
+            raise InputError(f"No image was found in {tree.place}: {listing.problems()[0]}")
+        side = options.size or default_size(tree, files)
+        preprocessing = _preprocessing([side, side], 3, options) | {"ids": _id_form(listing)}
+        decoded = decode_files(tree, files, preprocessing)
+    _describe(listing, decoded, resized=True)
+    return assemble(listing, decoded, options, seed)
+
+
+def _refine(
+    listing: Listing, tree: Tree, images: Sequence[str], options: Options
+) -> tuple[Listing, Options]:
+    """Applies what other files say: MONICA's choice of images, and the groups."""
+    if options.monica_splits:
+        listing, classes = select_monica(listing, list(images), options)
+        options = replace(options, classes=classes or None)
+    add_groups(listing, tree, options)
+    if options.group_column and not listing.rows["group"].any() and listing.rows["file"].any():
+        raise InputError(f"`group_column` is '{options.group_column}', but no table fills it.")
+    return listing, options
+
+
+def _refuse_keys(options: Options, kind: str, *others: str) -> None:
+    for key in ("labels", "images", "label_column", "split_column", "clean_label_column", *others):
+        if getattr(options, key) is not None:
+            raise InputError(f"The data key '{key}' does not apply to {kind}.")
+
+
+def _preprocessing(size: list[int], channels: int, options: Options) -> dict[str, Any]:
+    return {
+        "size": [options.size, options.size] if options.size else size,
+        "channels": options.channels or channels,
+        "ids": "path",
+    } | ({"window": options.window} if options.window else {})
+
+
+def _id_form(listing: Listing) -> str:
+    """Ids are written as the table writes its images, so that the two can be joined."""
+    named = listing.rows.loc[listing.rows["where"] != "", "name"]
+    if named.empty or named.str.contains(r"[/\\]").any():
+        return "path"
+    return "stem" if (named.map(without_suffix) == named).any() else "name"
+
+
+def _describe(listing: Listing, decoded: Decoded, resized: bool) -> None:
+    _, height, width, channels = decoded.pixels.shape
+    if resized:
+        listing.steps.append(
+            f"Resized each image, uncropped, to {width}×{height} "
+            f"{'grey' if channels == 1 else 'RGB'}; the data key `size` sets that."
+        )
+    if decoded.scaled:
+        span = decoded.preprocessing.get("window", "each one's own range (`window` sets another)")
+        listing.steps.append(f"Scaled {decoded.scaled:,} images to 8 bits from {span}.")

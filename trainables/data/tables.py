@@ -78,8 +78,10 @@ def _text_rows(path: Path, separator: str, strict: bool = True) -> Iterator[Row]
         reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
         line = 1
         for cells in reader:
-            # An unclosed quote would swallow the rest of the file into one cell.
-            if strict and reader.line_num - line > 20:
+            # An unclosed quote would swallow the following rows into one cell.
+            swallowed = "".join(cells).splitlines()[1:] if reader.line_num > line else []
+            width = max(1, len(cells) - 1)
+            if strict and swallowed and all(row.count(separator) >= width for row in swallowed):
                 raise InputError(f"Line {line} of {path} opens a quote that it does not close.")
             yield line, cells
             line = reader.line_num + 1

@@ -30,7 +30,10 @@ def stamp(path: Path) -> str:
 
 
 def cached_pixels(
-    key: str, shape: tuple[int, ...], write: Callable[[BinaryIO], Any]
+    key: str,
+    shape: tuple[int, ...],
+    write: Callable[[BinaryIO], Any],
+    still_true: Callable[[Any], bool] = lambda notes: True,
 ) -> tuple[np.ndarray, Any]:
     """The bytes that `write` gave for this key, and the JSON notes that it returned."""
     name = hashlib.sha256(f"{VERSION} {shape} {key}".encode()).hexdigest()[:32]
@@ -41,7 +44,8 @@ def cached_pixels(
     try:
         pixels.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(pixels.with_suffix(".lock")):
-            if not (notes.exists() and pixels.exists() and pixels.stat().st_size == size):
+            whole = notes.exists() and pixels.exists() and pixels.stat().st_size == size
+            if not (whole and still_true(json.loads(notes.read_text()))):
                 pixels.unlink(missing_ok=True)
                 partial.unlink(missing_ok=True)
                 if size > shutil.disk_usage(pixels.parent).free:

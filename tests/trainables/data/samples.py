@@ -1,0 +1,87 @@
+"""Small image files, tables and arrays for the tests of the data sources."""
+
+import io
+import zipfile
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+SHARED = Path(__file__).parents[4] / "shared" / "data"
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason=f"no real data at {SHARED}")
+
+
+def picture(name, side=8):
+    """Noise that only this name gives."""
+    rng = np.random.default_rng(zlib.crc32(str(name).encode()))
+    return rng.integers(0, 256, (side, side, 3), dtype=np.uint8)
+
+
+def encoded(name, side=8):
+    """Losslessly, whatever the name's extension says."""
+    data = io.BytesIO()
+    Image.fromarray(picture(name, side)).save(data, "PNG")
+    return data.getvalue()
+
+
+def write_images(root, names, side=8):
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(encoded(name, side))
+    return root
+
+
+def write_zip(path, names, **texts):
+    with zipfile.ZipFile(path, "w") as archive:
+        for name in names:
+            archive.writestr(name, encoded(name))
+        for name, text in texts.items():
+            archive.writestr(name, text)
+    return path
+
+
+def write_table(path, header, rows):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lines = [header, *(",".join(map(str, row)) for row in rows)]
+    path.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    return path
+
+
+def write_npz(path, counts=(12, 6, 6), shape=(8, 8), **changes):
+    arrays = {}
+    for seed, (split, count) in enumerate(zip(("train", "val", "test"), counts, strict=True)):
+        rng = np.random.default_rng(seed)
+        arrays[f"{split}_images"] = rng.integers(0, 256, (count, *shape), dtype=np.uint8)
+        arrays[f"{split}_labels"] = (np.arange(count) % 3).astype(np.uint8)[:, None]
+    arrays = {key: value for key, value in (arrays | changes).items() if value is not None}
+    np.savez_compressed(path, **arrays)
+    return arrays
+
+
+def pixels_by_id(*splits):
+    return {
+        str(name): split.pixels[row].tobytes()
+        for split in splits
+        for name, row in zip(split.ids, split.rows, strict=True)
+    }
+
+
+def labels_by_id(dataset):
+    """The class's name, or the set of names if multi-label."""
+    classes = np.array(dataset.classes)
+    return {
+        str(name): set(classes[label == 1].tolist()) if dataset.multilabel else str(classes[label])
+        for split in dataset.splits.values()
+        for name, label in zip(split.ids, split.labels, strict=True)
+    }
+
+
+def sizes(dataset):
+    return [len(split) for split in dataset.splits.values()]
+
+
+def crossing(dataset):
+    train, val, test = (set(split.groups) for split in dataset.splits.values())
+    return train & val | train & test | val & test

@@ -1,0 +1,193 @@
+"""From a listing and its pixels to a data set: checks, classes and splits."""
+
+import posixpath
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from trainables.data.dataset import Dataset, Split
+from trainables.data.leaks import image_digests
+from trainables.data.readers.decoding import Decoded
+from trainables.data.readers.files import shared_folder
+from trainables.data.readers.labels import canonical, encode_labels
+from trainables.data.readers.listing import Listing, some
+from trainables.data.readers.matching import split_of_path, without_suffix
+from trainables.data.readers.options import SPLITS, Options
+from trainables.data.readers.splitting import TEST, TRAIN, assign, balanced, linked
+from trainables.errors import InputError
+
+DEFAULT_SHARES = [0.7, 0.1, 0.2]
+NO_GROUP = ["", "none", "unknown", "-"]
+
+
+def image_ids(files: Sequence[str], form: str) -> list[str]:
+    """Each file's `stem` or `name` if those all differ; else its path below the shared folder."""
+    if form != "path":
+        names = [posixpath.basename(file) for file in files]
+        ids = [without_suffix(name) for name in names] if form == "stem" else names
+        if len(set(ids)) == len(ids):
+            return ids
+    shared = shared_folder(files)
+    return [file.removeprefix(shared) for file in files]
+
+
+def assemble(listing: Listing, decoded: Decoded, options: Options, seed: int) -> Dataset:
+    rows = listing.rows
+    why = rows["file"].map(lambda file: decoded.unreadable.get(file, ""))
+    listing.flag(why != "", "unreadable image", why)
+    _settle_given_splits(listing, options)
+    _flag_repeats(listing)
+    labels = encode_labels(listing, options)
+    _refuse_or_skip(listing, options)
+    if len(labels.classes) < 2:
+        raise InputError(f"The data has one class, {some(labels.classes)}. It needs two or more.")
+
+    # In the files' order, so that sorting a table's rows changes nothing.
+    positions = pd.Index(decoded.names).get_indexer(rows["file"])
+    good = np.flatnonzero(rows["problem"] == "")
+    good = good[np.argsort(positions[good])]
+    ids = np.array(image_ids(decoded.names, decoded.preprocessing["ids"]))[positions[good]]
+    whole = Split(
+        decoded.pixels,
+        positions[good],
+        labels.given[good],
+        ids,
+        _groups(listing, rows["group"].iloc[good], ids),
+        None if labels.clean is None else labels.clean[good],
+    )
+    rng, given = np.random.default_rng(seed), rows["split"].to_numpy()[good]
+    train, val, test = _split(whole, given, decoded, listing, options, rng)
+    if test.true_labels is not None:
+        test = _with_clean_labels(test, test.true_labels, listing)
+    if options.balanced_test:
+        wanted = 0 if options.balanced_test is True else options.balanced_test
+        before, test = len(test), test.take(balanced(test.labels, labels.classes, wanted, rng))
+        listing.steps.append(
+            f"Balanced the test split at {len(test) // len(labels.classes):,} images per class, "
+            f"which leaves {before - len(test):,} of its images unused."
+        )
+    for name, split in zip(SPLITS, (train, val, test), strict=True):
+        absent = np.array(labels.classes)[split.class_counts(len(labels.classes)) == 0]
+        if absent.size:
+            listing.warnings.append(f"The {name} split has no image of {some(absent)}.")
+    notes = tuple(listing.steps), tuple(listing.warnings)
+    return Dataset(train, val, test, labels.classes, decoded.preprocessing, *notes)
+
+
+def _settle_given_splits(listing: Listing, options: Options) -> None:
+    """Leaves the splits empty, or with `train` and at least one other."""
+    rows = listing.rows
+    if (rows["split"] == "").all():
+        shared = shared_folder(filter(None, rows["file"]))
+        rows["split"] = [split_of_path(file.removeprefix(shared)) for file in rows["file"]]
+        if rows["split"].any() and not options.resplit:
+            listing.steps.append("Took the splits from the folders' names.")
+    # A competition's test images have no labels, and are no test split.
+    given = set(rows["split"][(rows["split"] != "test") | (rows["label"] != "")]) - {""}
+    if options.resplit or not given:
+        if given:
+            listing.steps.append("Set the given splits aside, as `resplit` asks.")
+        rows["split"] = ""
+        return
+    if "train" not in given:
+        raise InputError(
+            f"The data has the splits {some(sorted(given))}, but no train split. "
+            "Set `resplit: true` to split all its images anew."
+        )
+    listing.flag(rows["split"] == "", "image in no split")
+    if given == {"train"}:
+        rows["split"] = ""
+    elif given == {"train", "val"}:
+        rows["split"] = rows["split"].replace("val", "test")
+        listing.steps.append("There is no test split, so the given validation split serves as one.")
+
+
+def _flag_repeats(listing: Listing) -> None:
+    """Of rows that agree, the first is good. Rows that disagree are all bad."""
+    found = listing.rows[listing.rows["file"] != ""]
+    repeated = found[found.duplicated("file", keep=False)]
+    claims = repeated[["file", "split"]].assign(
+        label=repeated["label"] if listing.indicators else canonical(repeated["label"]),
+        group=canonical(repeated["group"]),
+    )
+    distinct = claims.drop_duplicates()["file"]
+    disputed = listing.rows["file"].isin(distinct[distinct.duplicated()])
+    listing.flag(disputed, "duplicate row with another label, group or split")
+    listing.flag(listing.rows.duplicated("file"), "duplicate row")
+
+
+def _refuse_or_skip(listing: Listing, options: Options) -> None:
+    bad, total = int((listing.rows["problem"] != "").sum()), len(listing.rows)
+    problems = listing.problems()
+    if bad and (bad == total or not options.skip_bad):
+        advice = "Correct them, or set `skip_bad: true` in the data mapping to leave them out."
+        lines = [f"{bad:,} of {total:,} images can't be used:", *(f"  {p}" for p in problems)]
+        raise InputError("\n".join(lines + [advice] * (bad < total)))
+    listing.steps.extend(f"Skipped {problem}." for problem in problems)
+    if bad:
+        listing.warnings.append(f"{bad:,} of {total:,} images were bad, and were skipped.")
+
+
+def _groups(listing: Listing, cells: pd.Series, ids: np.ndarray) -> np.ndarray:
+    keys = canonical(cells)
+    known = ~keys.isin(NO_GROUP).to_numpy()
+    if not known.any():
+        return ids
+    groups = cells.groupby(keys).transform("first").to_numpy(str)
+    if not known.all():
+        listing.steps.append(f"{(~known).sum():,} images have no group: each is its own.")
+    clash = not set(ids[~known]).isdisjoint(groups[known])
+    return np.where(known, groups, np.char.add("image ", ids) if clash else ids)
+
+
+def _split(
+    whole: Split,
+    given: np.ndarray,
+    decoded: Decoded,
+    listing: Listing,
+    options: Options,
+    rng: np.random.Generator,
+) -> list[Split]:
+    if options.balanced_test and whole.labels.ndim == 2:
+        raise InputError("`balanced_test` needs one label for each image.")
+    sides = np.array([SPLITS.index(split or "train") for split in given])
+    if "val" in given:
+        if options.shares:
+            raise InputError("The splits are given, so `shares` needs `resplit: true`.")
+        listing.steps.append("Kept the given splits.")
+    elif (free := np.flatnonzero(sides == TRAIN)).size:
+        shares = list(options.shares or DEFAULT_SHARES)
+        quota = 0 if options.balanced_test is True else options.balanced_test
+        if "test" in given:
+            shares[TEST] = quota = 0
+        pool = whole.take(free)
+        digests = np.array(decoded.digests)[pool.rows] if decoded.digests else image_digests(pool)
+        units = linked(pool.groups, digests)
+        sides[free] = assign(pool.labels, units, shares, rng, quota)
+        groups = len(set(pool.groups))
+        made = "Made the splits" if shares[TEST] else "Took the validation split from training"
+        kept = f"each of {groups:,} groups and " if groups < len(pool) else ""
+        listing.steps.append(
+            f"{made}, stratified by class, with {kept}any identical images on one side."
+            + ("" if kept else " Each image was taken as a different patient's.")
+        )
+    splits = [whole.take(np.flatnonzero(sides == side)) for side in range(3)]
+    if empty := [name for name, split in zip(SPLITS, splits, strict=True) if not len(split)]:
+        raise InputError(
+            f"No image is left for the {empty[0]} split: the data has {len(whole):,} usable images "
+            f"in {len(set(whole.groups)):,} groups, and some class needs three different ones."
+        )
+    return splits
+
+
+def _with_clean_labels(test: Split, clean: np.ndarray, listing: Listing) -> Split:
+    known = clean >= 0
+    listing.steps.append(f"Test scores use the clean label of {known.sum():,} test images.")
+    if not known.all():
+        listing.warnings.append(
+            f"{(~known).sum():,} of {len(test):,} test images have no clean label, and are scored "
+            "against their given one."
+        )
+    return replace(test, labels=np.where(known, clean, test.labels), true_labels=None)

@@ -1,0 +1,142 @@
+"""The keys of a `data` mapping, and their checks."""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from trainables.errors import InputError, unknown
+
+SPLITS = ("train", "val", "test")
+MAX_SIZE = 2048
+PATH_KEYS = ("path", "labels", "images", "group_table", "monica_splits")
+
+
+@dataclass(frozen=True)
+class Options:
+    name: str | None = None
+    path: str | None = None
+    labels: str | dict[str, str] | None = None
+    images: str | list[str] | None = None
+    image_column: str | list[str] | None = None
+    label_column: str | list[str] | None = None
+    label_separator: str | None = None
+    clean_label_column: str | None = None
+    multilabel: bool | None = None
+    classes: list[str] | None = None
+    class_folder: str | None = None
+    group_column: str | bool | None = None
+    group_table: str | None = None
+    group_pattern: str | None = None
+    split_column: str | None = None
+    resplit: bool = False
+    shares: list[float] | None = None
+    balanced_test: bool | int = False
+    monica_splits: str | None = None
+    monica_imbalance: int | None = None
+    size: int | None = None
+    channels: int | None = None
+    window: list[float] | None = None
+    skip_bad: bool = False
+
+
+def as_list(value: Any) -> list[str]:
+    if isinstance(value, list):
+        return [str(item) for item in value]
+    return [value] if value else []
+
+
+def _text(value: Any) -> bool:
+    return isinstance(value, str) and value != ""
+
+
+def _texts(value: Any) -> bool:
+    return isinstance(value, list) and len(set(map(str, value))) == len(value) > 0
+
+
+def _whole(value: Any, highest: float = math.inf) -> bool:
+    return type(value) is int and 1 <= value <= highest
+
+
+def _numbers(value: Any, count: int) -> bool:
+    return (
+        isinstance(value, list)
+        and len(value) == count
+        and all(type(item) in (int, float) and math.isfinite(item) for item in value)
+    )
+
+
+def _tables(value: Any) -> bool:
+    if not isinstance(value, dict):
+        return _text(value)
+    return "train" in value and set(value) <= set(SPLITS) and all(map(_text, value.values()))
+
+
+def _pattern(value: Any) -> bool:
+    try:
+        return _text(value) and re.compile(value).groups <= 1
+    except re.error:
+        return False
+
+
+Rule = tuple[Callable[[Any], bool], str]
+FLAG: Rule = (lambda v: isinstance(v, bool), "true or false")
+NAMES: Rule = (lambda v: _text(v) or _texts(v), "a name, or a list of different names")
+RULES: dict[str, Rule] = {
+    "labels": (_tables, "a table, or a mapping of train, val and test to tables"),
+    "images": (
+        lambda v: _text(v) or (_texts(v) and all(map(_text, v))),
+        "a folder or a zip, or a list of them",
+    ),
+    "image_column": NAMES,
+    "label_column": NAMES,
+    "multilabel": FLAG,
+    "classes": (_texts, "a list of different names"),
+    "class_folder": (lambda v: v in ("first", "last"), "first or last"),
+    "group_column": (lambda v: v is False or _text(v), "a column's name, or false"),
+    "group_pattern": (_pattern, "a regular expression with at most one pair of brackets"),
+    "resplit": FLAG,
+    "shares": (
+        lambda v: _numbers(v, 3) and min(v) > 0 and math.isclose(sum(v), 1, abs_tol=0.011),
+        "three positive shares that add up to 1, such as [0.7, 0.1, 0.2]",
+    ),
+    "balanced_test": (lambda v: isinstance(v, bool) or _whole(v), "true, or images per class"),
+    "monica_imbalance": (_whole, "a whole number such as 100"),
+    "size": (lambda v: _whole(v, MAX_SIZE), f"a whole number of pixels, at most {MAX_SIZE}"),
+    "channels": (lambda v: _whole(v) and v in (1, 3), "1 or 3"),
+    "window": (lambda v: _numbers(v, 2) and v[0] < v[1], "[lowest, highest]"),
+    "skip_bad": FLAG,
+}
+
+
+def checked(source: Mapping[str, Any], base: Path) -> dict[str, Any]:
+    """The mapping as plain values, with absolute paths."""
+    keys = [field.name for field in fields(Options)]
+    result = {}
+    for key, given in source.items():
+        if key not in keys:
+            raise unknown("data key", key, keys)
+        if given is None:
+            continue
+        value = _each(given, lambda item: str(item) if isinstance(item, Path) else item)
+        valid, wanted = RULES.get(key, (_text, "text"))
+        if not valid(value):
+            raise InputError(f"The data key '{key}' must be {wanted}, not {value!r}.")
+        result[key] = _each(value, lambda p: absolute(p, base)) if key in PATH_KEYS else value
+    if not result.keys() & {"name", "path", "labels", "images"}:
+        raise InputError("A data mapping needs a `name`, a `path`, `labels` or `images`.")
+    return result
+
+
+def absolute(path: str, base: Path) -> str:
+    """A link keeps its own name, which says what kind of file it is."""
+    full = base / Path(path).expanduser()
+    return str(full.parent.resolve() / full.name if full.is_symlink() else full.resolve())
+
+
+def _each(value: Any, change: Callable[[Any], Any]) -> Any:
+    if isinstance(value, Mapping):
+        return {key: change(item) for key, item in value.items()}
+    return [change(item) for item in value] if isinstance(value, list | tuple) else change(value)
