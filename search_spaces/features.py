@@ -1,5 +1,70 @@
 """Methods that shape the features: auxiliary losses, experts and pre-training."""
 
-from search_spaces.ranges import Space
+from search_spaces.long_tail import LDAM_DRW
+from search_spaces.ranges import Choice, Fixed, Range, Space
 
-SPACES: dict[str, Space] = {}
+_PRETRAIN_SHARE = Range(0.5, 0.1, 0.8, most=1)
+
+SPACES: dict[str, Space] = {
+    "range": {
+        "intra_weight": Range(1e-5, 1e-6, 1e-2, "log"),
+        "inter_weight": Range(1e-4, 1e-5, 1e-2, "log"),
+        "range_margin": Range(2e4, 10, 1e5, "log"),
+        "range_pairs": Fixed(2),
+    },
+    "center": {"center_weight": Range(0.005, 1e-4, 0.1, "log"), "center_rate": Fixed(0.5)},
+    "deconfound": {
+        "removal": Range(1.5, 0, 3),
+        "scale": Range(16, 8, 32),
+        "chunks": Choice(2, (1, 2, 4)),
+        "norm_offset": Fixed(1 / 32),
+        "drift_decay": Fixed(0.9),
+    },
+    "rsg": {
+        **LDAM_DRW,
+        "centers": Range(15, 3, 20, integer=True, most=1000),
+        "transfer_weight": Range(0.01, 1e-3, 0.3, "log"),
+        # Not searched: its loss never reaches the network, and Adam cancels its scale.
+        "cluster_weight": Fixed(0.1),
+        "frequent_share": Range(0.2, 0.1, 0.6, most=1),
+    },
+    "bbn": {"decay_power": Range(2, 1, 4)},
+    "sade": {"inverse_strength": Range(2, 0.5, 3), "scale": LDAM_DRW["scale"]},
+    "ride": {
+        **LDAM_DRW,
+        "experts": Range(3, 2, 4, integer=True, most=16),
+        "diversity_weight": Range(0.2, 0, 0.5),
+        "temperature_spread": Fixed(0.05),
+    },
+    "bcl": {
+        "contrast_weight": Range(0.35, 0.1, 1),
+        "temperature": Range(0.07, 0.05, 0.3, "log"),
+        "scale": LDAM_DRW["scale"],
+        "embedding_width": Fixed(1024),
+    },
+    "flexsampling": {
+        "query_share": Range(0.1, 0.05, 0.5, most=1),
+        "anchor_share": Range(0.1, 0.03, 0.7, "log", most=1),
+        "pretrain_share": Range(0.2, 0, 0.5, most=1),
+        "warmup_share": Fixed(0.3),
+        "patience_share": Fixed(0.1),
+        "dropout": Fixed(0.2),
+        "temperature": Fixed(0.5),
+    },
+    "moco": {
+        "pretrain_share": _PRETRAIN_SHARE,
+        "temperature": Range(0.05, 0.05, 0.3, "log"),
+        "queue_length": Range(8192, 1024, 16384, "log", integer=True, most=1 << 20),
+        "target_momentum": Range(0.999, 0.99, 0.9995, "near_one", most=1),
+    },
+    "byol": {
+        "pretrain_share": _PRETRAIN_SHARE,
+        "target_momentum": Range(0.996, 0.99, 0.999, "near_one", most=1),
+    },
+    "conmix": {
+        "pretrain_share": _PRETRAIN_SHARE,
+        "temperature": Range(0.5, 0.1, 1, "log"),
+        "groups_per_image": Range(0.2, 0.125, 1, "log", most=4),
+        "warmup_share": Fixed(0.2),
+    },
+}

@@ -1,0 +1,1 @@
+"""Methods that shape the features: auxiliary losses, experts and pre-training."""

@@ -1,0 +1,42 @@
+"""A classifier that takes the direction of the mean feature out of its predictions."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from trainables.data.feed import Batch
+from trainables.methods.base import Method
+from trainables.methods.registry import register
+
+
+@register(
+    "deconfound",
+    "features",
+    "Tang et al. 2020, Long-Tailed Classification by Keeping the Good and Removing the Bad "
+    "Momentum Causal Effect",
+)
+class Deconfound(Method):
+    can_be_parent = False
+    drift: Tensor
+
+    def build(self) -> None:
+        super().build()
+        self.net.head = nn.Linear(self.net.width, self.num_classes, bias=False)
+        self.register_buffer("drift", torch.zeros(self.net.width))
+
+    def objective(self, features: Tensor, labels: Tensor) -> Tensor:
+        self.drift = self.params["drift_decay"] * self.drift + features.detach().mean(0)
+        return self.criterion(self.classify(features, removal=0), labels)
+
+    def logits(self, batch: Batch) -> Tensor:
+        return self.classify(self.net.features(batch.images), self.params["removal"])
+
+    def classify(self, features: Tensor, removal: float) -> Tensor:
+        parts = (features, self.drift, self.net.get_parameter("head.weight"))
+        chunks = zip(*(part.tensor_split(self.params["chunks"], -1) for part in parts), strict=True)
+        effects = []
+        for feature, drift, weight in chunks:
+            unit, direction = F.normalize(feature), F.normalize(drift, dim=0)
+            direct = unit - removal * (unit @ direction)[:, None] * direction
+            effects.append(direct @ weight.T / (weight.norm(dim=1) + self.params["norm_offset"]))
+        return self.params["scale"] * torch.stack(effects).mean(0)

@@ -1,0 +1,74 @@
+"""Penalties on the features, added to the loss on the logits."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from trainables.methods.base import Method
+from trainables.methods.registry import register
+
+
+def squared_distances(points: Tensor) -> Tensor:
+    lengths = points.square().sum(1)
+    return (lengths[:, None] + lengths - 2 * points @ points.T).clamp(min=1e-8)
+
+
+@register(
+    "range",
+    "features",
+    "Zhang et al. 2017, Range Loss for Deep Face Recognition with Long-Tailed Training Data",
+)
+class RangeLoss(Method):
+    slot = "penalty"
+
+    def objective(self, features: Tensor, labels: Tensor) -> Tensor:
+        members = F.one_hot(labels, self.num_classes).T.float()
+        shortfall = (self.params["range_margin"] - self.nearest_means(features, members)).relu()
+        return (
+            super().objective(features, labels)
+            + self.params["intra_weight"] * self.class_ranges(features, members).sum()
+            + self.params["inter_weight"] * shortfall
+        )
+
+    def class_ranges(self, features: Tensor, members: Tensor) -> Tensor:
+        """For each class, the harmonic mean of its largest squared distances; 0 without a pair."""
+        count = min(self.params["range_pairs"], len(features))
+        pairs = (squared_distances(features) * (members.T @ members)).triu(1)
+        # A class's largest pairs are among the largest of each of its images.
+        largest = (members[:, :, None] * pairs.topk(count).values).flatten(1).topk(count).values
+        found = largest > 0
+        inverses = (found / largest.where(found, 1)).sum(1)
+        return found.sum(1) / inverses.where(found.any(1), 1)
+
+    def nearest_means(self, features: Tensor, members: Tensor) -> Tensor:
+        """The least squared distance between two classes' means; infinite with one class."""
+        sizes = members.sum(1, keepdim=True)
+        distances = squared_distances(members @ features / sizes.clamp(min=1))
+        return distances.where((sizes * sizes.T).triu(1) > 0, torch.inf).min()
+
+
+@register(
+    "center",
+    "features",
+    "Wen et al. 2016, A Discriminative Feature Learning Approach for Deep Face Recognition",
+)
+class CenterLoss(Method):
+    slot = "penalty"
+    centers: Tensor
+
+    def build(self) -> None:
+        super().build()
+        self.register_buffer("centers", torch.zeros(self.num_classes, self.net.width))
+
+    def objective(self, features: Tensor, labels: Tensor) -> Tensor:
+        offsets = features - self.centers[labels]
+        penalty = self.params["center_weight"] / 2 * offsets.square().sum(1).mean()
+        if penalty.requires_grad:
+            members = F.one_hot(labels, self.num_classes).T.float()
+            move = members @ offsets.detach() / (1 + members.sum(1, keepdim=True))
+            # The penalty's gradient is its share of the loss: 1, or this label's part of a mix.
+            penalty.register_hook(lambda share: self._move_centers(share * move))
+        return super().objective(features, labels) + penalty
+
+    def _move_centers(self, move: Tensor) -> None:
+        self.centers.add_(move, alpha=self.params["center_rate"])

@@ -1,0 +1,124 @@
+"""New samples of rare classes, made on mid-level maps from the variation of frequent ones."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from trainables.backbones.stages import CutEncoder, run_tail, run_trunk
+from trainables.data.feed import Batch
+from trainables.methods.base import Validation
+from trainables.methods.long_tail.margins import LDAMDRW
+from trainables.methods.registry import register
+
+JUDGE_WIDTH = 256
+
+
+class Generator(nn.Module):
+    """Works on detached float32 maps (B, C, H, W). Losses are sums over the positions."""
+
+    def __init__(self, channels: int, num_classes: int, centers: int) -> None:
+        super().__init__()
+        self.centers = nn.Parameter(torch.zeros(num_classes, centers, channels))
+        self.assign_weight = nn.Parameter(torch.randn(num_classes, centers, channels))
+        self.assign_bias = nn.Parameter(torch.zeros(num_classes, centers))
+        self.transform = nn.Conv2d(channels, channels, 3, padding=1)
+        nn.init.kaiming_normal_(self.transform.weight)
+        width = min(channels, JUDGE_WIDTH)
+        # Do two maps show the same class?
+        self.judge = nn.Sequential(
+            nn.Conv2d(2 * channels, width, 1),
+            nn.ReLU(),
+            nn.Conv2d(width, width, 3, padding=1),
+            nn.AdaptiveAvgPool2d(1),
+            nn.Flatten(),
+            nn.Linear(width, 2),
+        )
+
+    def assignments(self, maps: Tensor, labels: Tensor) -> Tensor:
+        scores = torch.einsum("bkc,bc->bk", self.assign_weight[labels], maps.mean((2, 3)))
+        return (scores + self.assign_bias[labels]).softmax(1)
+
+    def cluster_loss(self, maps: Tensor, labels: Tensor) -> Tensor:
+        # Splitting off the variance spares a copy of the maps for each center.
+        variance, mean = torch.var_mean(maps, (2, 3), correction=0)
+        distances = (mean[:, None] - self.centers[labels]).square().sum(2)
+        expected = (self.assignments(maps, labels) * distances).sum(1) + variance.sum(1)
+        return maps[0, 0].numel() * expected.mean()
+
+    def pair_loss(self, maps: Tensor, labels: Tensor) -> Tensor:
+        half = len(maps) // 2
+        verdicts = self.judge(torch.cat([maps[:half], maps[-half:]], 1))
+        return F.cross_entropy(verdicts, (labels[:half] == labels[-half:]).long())
+
+    @torch.no_grad()
+    def displacements(self, maps: Tensor, labels: Tensor) -> Tensor:
+        nearest = self.assignments(maps, labels).argmax(1)
+        return maps - self.centers[labels, nearest][:, :, None, None]
+
+    def transfer(
+        self, maps: Tensor, labels: Tensor, frequent: Tensor, rare: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """What to add to each `rare` map, from its `frequent` partner, and the loss on that."""
+        displacements = self.displacements(maps, labels)
+        shift = self.transform(displacements[frequent])
+        turn = 1 - F.cosine_similarity(shift, displacements[rare])
+        stretch = (shift.norm(dim=1) - displacements[frequent].norm(dim=1)).abs()
+        verdicts = self.judge(torch.cat([maps[frequent], shift], 1))
+        likeness = F.cross_entropy(verdicts, torch.zeros_like(rare))
+        return shift, (turn + stretch).sum((1, 2)).mean() + likeness
+
+
+@register(
+    "rsg",
+    "features",
+    "Wang et al. 2021, RSG: A Simple but Effective Module for Learning Imbalanced Datasets",
+)
+class RSG(LDAMDRW):
+    slot = None
+    is_frequent: Tensor
+
+    def build(self) -> None:
+        super().build()
+        self.net.encoder = CutEncoder(self.net.encoder, "last_stage", self.name).eval()
+        blank = torch.zeros(1, 3, *self.setting.input_size, device=self.device)
+        channels = self.encoder.maps(self.encoder.trunk(blank)).shape[1]
+        self.generator = Generator(channels, self.num_classes, self.params["centers"])
+        ranks = self.counts.argsort(descending=True, stable=True).argsort()
+        frequent = max(1, int(self.params["frequent_share"] * self.num_classes))
+        self.register_buffer("is_frequent", ranks < frequent, persistent=False)
+
+    @property
+    def encoder(self) -> CutEncoder:
+        assert isinstance(self.net.encoder, CutEncoder)
+        return self.net.encoder
+
+    @property
+    def generating(self) -> bool:
+        return self.epoch >= self.epoch_at(self.params["reweight_from"])
+
+    def before_epoch(self, validation: Validation | None) -> None:
+        self.generator.judge.requires_grad_(not self.generating)
+
+    def loss(self, batch: Batch) -> Tensor:
+        hidden, labels = run_trunk(self.net, self.encoder.trunk, batch.images), batch.labels
+        maps = self.encoder.maps(hidden.detach()).float()
+        extra = self.params["cluster_weight"] * self.generator.cluster_loss(maps, labels)
+        if not self.generating:
+            extra = extra + self.params["cluster_weight"] * self.generator.pair_loss(maps, labels)
+        elif (partners := self.partners(labels)) is not None:
+            frequent, rare = partners
+            shift, transfer_loss = self.generator.transfer(maps, labels, frequent, rare)
+            hidden = torch.cat([hidden, self.encoder.shifted(hidden.detach()[rare], shift)])
+            labels = torch.cat([labels, labels[rare]])
+            extra = extra + self.params["transfer_weight"] * transfer_loss
+            self.count_event("generated_samples", len(rare))
+        return self.objective(run_tail(self.net, self.encoder.tail, hidden), labels) + extra
+
+    def partners(self, labels: Tensor) -> tuple[Tensor, Tensor] | None:
+        """Positions in the batch. Each rare image gets an equal number of frequent partners."""
+        is_frequent = self.is_frequent[labels]
+        frequent, rare = is_frequent.nonzero()[:, 0], (~is_frequent).nonzero()[:, 0]
+        if not (len(frequent) and len(rare)):
+            return None
+        turns = torch.arange(max(len(frequent) // len(rare), 1) * len(rare), device=self.device)
+        return frequent[turns % len(frequent)], rare[turns % len(rare)]
