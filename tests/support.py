@@ -15,6 +15,8 @@ from trainables.materials import Materials
 from trainables.methods.registry import method_class
 
 NOISE = {"kind": "symmetric", "rate": 0.4}
+# Parameters that have no fixed value: a user must give them.
+REQUIRED = {"tree": {"pair": [0, 1]}}
 
 
 def make_split(counts, seed=0, multilabel=False, side=16):
@@ -52,7 +54,8 @@ def make_config(name, params=None, *, parent=None, noise=NOISE, checkpoint="last
     def method(name, params=None):
         parts = tuple(name.split("+"))
         fixed = {key: value.fixed for part in parts for key, value in SPACES[part].items()}
-        return MethodConfig(parts, fixed | (params or {}))
+        required = {key: value for key, value in REQUIRED.items() if key in fixed}
+        return MethodConfig(parts, fixed | required | (params or {}))
 
     chosen = Recipe(**{"epochs": 4, "batch_size": 16, "lr": 3e-3} | recipe)
     parent = parent or method_class(method(name)).default_parent

@@ -1,13 +1,16 @@
 """Margins on a cosine classifier."""
 
+import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from trainables.methods.base import Method
+from trainables.methods.long_tail.mixup import MixUp
+from trainables.methods.long_tail.priors import FAMILY
 from trainables.methods.parts import CosineHead, class_balanced_weights, ldam_margins
 from trainables.methods.registry import register
 
-FAMILY = "logits, margins"
+GCL_PAPER = "Li et al. 2022, Long-tailed Visual Recognition via Gaussian Clouded Logit Adjustment"
 
 
 @register(
@@ -35,3 +38,26 @@ class LDAMDRW(Method):
         return F.cross_entropy(
             logits - margins, labels, self.deferred_weights if reweighting else None
         )
+
+
+def clouded_loss(method: Method, logits: Tensor, labels: Tensor) -> Tensor:
+    """Lowers each cosine by a random amount, larger for rarer classes, and the true one more."""
+    assert isinstance(method.net.head, CosineHead)
+    rarity = (method.counts.max() / method.counts).log()
+    sizes = method.params["cloud_size"] * rarity / rarity.max().clamp(min=1e-12)
+    cloud = sizes * (torch.randn_like(logits) / 3).abs().clamp(max=1)
+    margins = method.params["margin"] * F.one_hot(labels, method.num_classes)
+    return F.cross_entropy(logits - method.net.head.scale * (cloud + margins), labels)
+
+
+@register("gcl", FAMILY, GCL_PAPER)
+class GCL(MixUp):
+    multi_label = False
+    slot = None  # it fills two: the input and the criterion
+
+    def build(self) -> None:
+        super().build()
+        self.net.head = CosineHead(self.net.width, self.num_classes, self.params["scale"])
+
+    def criterion(self, logits: Tensor, labels: Tensor) -> Tensor:
+        return clouded_loss(self, logits, labels)

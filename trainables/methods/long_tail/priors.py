@@ -1,5 +1,8 @@
-"""Losses that add the class prior to the logits in training, and predict without it."""
+"""Losses that change the logits by the class prior in training, and predict without it."""
 
+import math
+
+import torch
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -7,6 +10,7 @@ from trainables.methods.base import Method
 from trainables.methods.registry import register
 
 FAMILY = "logits, margins"
+HONG = "Hong et al. 2021, Disentangling Label Distribution for Long-tailed Visual Recognition"
 MENON = "Menon et al. 2021, Long-tail Learning via Logit Adjustment"
 
 
@@ -20,3 +24,57 @@ class BalancedSoftmax(Method):
 
     def criterion(self, logits: Tensor, labels: Tensor) -> Tensor:
         return F.cross_entropy(logits + self.log_prior, labels)
+
+
+@register("prior_ce", FAMILY, HONG)
+class PriorCE(BalancedSoftmax):
+    """The same loss, which MONICA lists under both names."""
+
+
+@register("la", FAMILY, MENON)
+class LogitAdjusted(Method):
+    slot = "criterion"
+
+    def criterion(self, logits: Tensor, labels: Tensor) -> Tensor:
+        return F.cross_entropy(logits + self.params["tau"] * self.log_prior, labels)
+
+
+@register(
+    "vs",
+    FAMILY,
+    "Kini et al. 2021, Label-Imbalanced and Group-Sensitive Classification under "
+    "Overparameterization",
+)
+class VectorScaling(LogitAdjusted):
+    def criterion(self, logits: Tensor, labels: Tensor) -> Tensor:
+        scales = (self.counts / self.counts.max()) ** self.params["gamma"]
+        return super().criterion(logits * scales, labels)
+
+
+@register("lade", FAMILY, HONG)
+class LADE(PriorCE):
+    def criterion(self, logits: Tensor, labels: Tensor) -> Tensor:
+        hot = F.one_hot(labels, self.num_classes)
+        own_mean = (logits * hot).sum(0) / hot.sum(0).clamp(min=1)
+        # Weighing each image by uniform / prior gives the mean over a balanced set of images.
+        log_weights = -self.log_prior[labels, None] - math.log(self.num_classes * len(labels))
+        log_mean = (logits + log_weights).logsumexp(0)
+        bound = log_mean - own_mean + self.params["anchor_weight"] * log_mean**2
+        return super().criterion(logits, labels) + self.params["bound_weight"] * self.prior @ bound
+
+
+@register("seql", FAMILY, "Tan et al. 2020, Equalization Loss for Long-Tailed Object Recognition")
+class SoftmaxEqualization(Method):
+    slot = "criterion"
+    rare: Tensor
+
+    def build(self) -> None:
+        super().build()
+        last = max(1, round(self.params["rare_share"] * self.num_classes)) - 1
+        rare = (self.counts <= self.counts.sort().values[last]) & (self.counts < self.counts.max())
+        self.register_buffer("rare", rare, persistent=False)
+
+    def criterion(self, logits: Tensor, labels: Tensor) -> Tensor:
+        drawn = torch.rand_like(logits) < self.params["ignore_rate"]
+        ignored = drawn & self.rare & (F.one_hot(labels, self.num_classes) == 0)
+        return F.cross_entropy(logits.masked_fill(ignored, -math.inf), labels)

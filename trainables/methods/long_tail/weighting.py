@@ -25,16 +25,18 @@ def binary_losses(logits: Tensor, targets: Tensor) -> Tensor:
     return F.binary_cross_entropy_with_logits(logits, targets, reduction="none")
 
 
-def inverse_counts(counts: Tensor, power: float) -> Tensor:
-    """Proportional to count ** -power, with mean 1."""
-    return len(counts) * (-power * counts.log()).softmax(0)
-
-
-def resample_multi_label(labels: Tensor, power: float) -> Tensor:
-    """An image weighs the sum of count ** -power over its classes. Having none is a class."""
+def image_weights(labels: Tensor, power: float) -> Tensor:
+    """For (N, K) labels: the sum of count ** -power over an image's classes, or over "none"."""
     present = torch.cat([labels, 1 - labels.amax(1, keepdim=True)], 1)
-    weights = present @ inverse_counts(present.sum(0).clamp(min=1), power)
-    return torch.multinomial(weights, len(labels), replacement=True)
+    return present @ present.sum(0).clamp(min=1) ** -power
+
+
+def rebalanced(method: Method, power: float) -> Tensor:
+    """An epoch's indices. Power 0 draws all images equally often, and 1 all classes."""
+    labels = method.labels
+    if method.multilabel:
+        return torch.multinomial(image_weights(labels, power), len(labels), replacement=True)
+    return resample(labels, method.counts**-power)
 
 
 @register("rs", FAMILY, KANG)
@@ -43,10 +45,7 @@ class Resampling(Method):
     slot = "sampler"
 
     def sample(self) -> Tensor:
-        power = self.params["sampling_power"]
-        if self.multilabel:
-            return resample_multi_label(self.labels, power)
-        return resample(self.labels, inverse_counts(self.counts, power))
+        return rebalanced(self, self.params["sampling_power"])
 
 
 class ClassWeighted(Method):
@@ -55,7 +54,11 @@ class ClassWeighted(Method):
 
     def build(self) -> None:
         super().build()
-        self.register_buffer("class_weights", self.weigh_classes(), persistent=False)
+        weights = self.weigh_classes()
+        if self.multilabel:
+            # A class without positives has nothing to teach, yet would weigh the most.
+            weights = weights.where(self.labels.any(0), weights.min())
+        self.register_buffer("class_weights", weights / weights.mean(), persistent=False)
 
     def weigh_classes(self) -> Tensor:
         raise NotImplementedError
@@ -71,7 +74,7 @@ class Reweighting(ClassWeighted):
     multi_label = True
 
     def weigh_classes(self) -> Tensor:
-        return inverse_counts(self.counts, self.params["weight_power"])
+        return self.counts ** -self.params["weight_power"]
 
 
 @register(

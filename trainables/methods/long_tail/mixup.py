@@ -1,0 +1,26 @@
+"""Training on blends of two images."""
+
+import torch
+from torch import Tensor
+
+from trainables.data.feed import Batch
+from trainables.methods.base import Method
+from trainables.methods.parts import draw_beta
+from trainables.methods.registry import register
+
+
+def mixed_loss(method: Method, batch: Batch) -> Tensor:
+    share = draw_beta(method.params["mixup_alpha"])
+    partners = torch.randperm(len(batch), device=method.device)
+    features = method.net.features(batch.images[partners].lerp(batch.images, share))
+    own = method.objective(features, batch.labels)
+    return share * own + (1 - share) * method.objective(features, batch.labels[partners])
+
+
+@register("mixup", "features", "Zhang et al. 2018, mixup: Beyond Empirical Risk Minimization")
+class MixUp(Method):
+    multi_label = True
+    slot = "input"
+
+    def loss(self, batch: Batch) -> Tensor:
+        return mixed_loss(self, batch)

@@ -1,0 +1,50 @@
+"""Sharpness-aware minimisation."""
+
+import torch
+from torch import Tensor, nn
+
+from trainables.data.feed import Batch
+from trainables.methods.base import Method
+from trainables.methods.registry import register
+
+
+@register(
+    "sam",
+    "features",
+    "Foret et al. 2021, Sharpness-Aware Minimization for Efficiently Improving Generalization",
+)
+class SAM(Method):
+    multi_label = True
+    slot = "update"
+
+    def step(self, batch: Batch) -> Tensor:
+        # Both passes must see one loss: the same augmentation, blend and dropout.
+        _ = batch.images
+        accelerators = [] if self.device.type == "cpu" else [self.device]
+        with torch.random.fork_rng(accelerators, device_type=self.device.type):
+            loss = self.loss(batch)
+            loss.backward()
+        # Only the first pass may leave a trace, in batch-norm statistics for one.
+        kept = [value.detach().clone() for value in self._state()]
+        events = dict(self.events)
+        self._climb()
+        self.zero_grad()
+        self.loss(batch).backward()
+        with torch.no_grad():
+            for value, before in zip(self._state(), kept, strict=True):
+                value.copy_(before)
+        self.events = events
+        for optimizer in self.optimizers:
+            optimizer.step()
+        return loss
+
+    def _state(self) -> list[Tensor]:
+        return [*self.parameters(), *self.buffers()]
+
+    @torch.no_grad()
+    def _climb(self) -> None:
+        slopes = {each: each.grad for each in self.parameters() if each.grad is not None}
+        length = nn.utils.get_total_norm(slopes.values())
+        stride = self.params["sam_radius"] / length.clamp(min=1e-12)
+        for parameter, slope in slopes.items():
+            parameter.addcmul_(slope, stride)

@@ -1,0 +1,142 @@
+"""Derived methods that train a classifier on the parent's frozen encoder."""
+
+import math
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.nn.modules.batchnorm import _BatchNorm
+from torch.optim import Optimizer
+
+from trainables.data.feed import Batch
+from trainables.methods.derived import Derived
+from trainables.methods.long_tail.heads import required_head
+from trainables.methods.long_tail.margins import GCL_PAPER, clouded_loss
+from trainables.methods.long_tail.mixup import mixed_loss
+from trainables.methods.long_tail.weighting import KANG, rebalanced
+from trainables.methods.parts import CosineHead, class_balanced_weights
+from trainables.methods.registry import register
+
+
+class Resampled(Derived):
+    def sample(self) -> Tensor:
+        return rebalanced(self, self.params["sampling_power"])
+
+
+@register("crt", "derived", KANG)
+class ClassifierRetraining(Resampled):
+    def build(self) -> None:
+        super().build()
+        self.net.head = nn.Linear(self.net.width, self.num_classes)
+
+
+@register("lws", "derived", KANG)
+class LearnableWeightScaling(Resampled):
+    def build(self) -> None:
+        super().build()
+        self.scales = nn.Parameter(torch.ones(self.num_classes))
+
+    def classify(self, features: Tensor) -> Tensor:
+        return self.net.head(features) * self.scales
+
+
+@register(
+    "mislas", "derived", "Zhong et al. 2021, Improving Calibration for Long-Tailed Recognition"
+)
+class MiSLAS(LearnableWeightScaling):
+    default_parent = "mixup"
+    smoothing: Tensor
+
+    def build(self) -> None:
+        super().build()
+        self.net.head.requires_grad_(True)
+        norms = [layer for layer in self.net.encoder.modules() if isinstance(layer, _BatchNorm)]
+        self.shifting = norms if self.params["shift_batch_norm"] else []
+        excess = self.counts - self.counts.min()
+        curve = torch.sin(math.pi / 2 * excess / excess.max().clamp(min=1))
+        least = self.params["tail_smoothing_share"]
+        smoothing = self.params["head_smoothing"] * (least + (1 - least) * curve)
+        self.register_buffer("smoothing", smoothing, persistent=False)
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for layer in self.shifting:
+            layer.train(mode)
+        return self
+
+    @torch.no_grad()
+    def features(self, batch: Batch) -> Tensor:
+        # Once the statistics move, the parent's cached features are not this network's.
+        return self.net.features(batch.images) if self.shifting else super().features(batch)
+
+    def criterion(self, logits: Tensor, labels: Tensor) -> Tensor:
+        smoothing = self.smoothing[labels, None]
+        targets = (1 - smoothing) * F.one_hot(labels, self.num_classes)
+        return F.cross_entropy(logits, targets + smoothing / self.num_classes)
+
+
+@register(
+    "disalign",
+    "derived",
+    "Zhang et al. 2021, Distribution Alignment: A Unified Framework for Long-tail Visual "
+    "Recognition",
+)
+class DisAlign(Derived):
+    def build(self) -> None:
+        super().build()
+        self.scales = nn.Parameter(torch.ones(self.num_classes))
+        self.offsets = nn.Parameter(torch.zeros(self.num_classes))
+        self.confidence = nn.Linear(self.net.width, 1)
+        nn.init.constant_(self.confidence.weight, 0.1)
+
+    def classify(self, features: Tensor) -> Tensor:
+        logits = self.net.head(features)
+        return logits + self.confidence(features).sigmoid() * (self.scales * logits + self.offsets)
+
+    def criterion(self, logits: Tensor, labels: Tensor) -> Tensor:
+        return F.cross_entropy(logits, labels, self.counts ** -self.params["weight_power"])
+
+
+@register("gcl_stage2", "derived", GCL_PAPER)
+class GCLStage2(Resampled):
+    default_parent = "gcl"
+
+    def build(self) -> None:
+        super().build()
+        required_head(self, CosineHead).requires_grad_(True)
+
+    def loss(self, batch: Batch) -> Tensor:
+        return mixed_loss(self, batch) if self.params["mixup_alpha"] else super().loss(batch)
+
+    def criterion(self, logits: Tensor, labels: Tensor) -> Tensor:
+        return clouded_loss(self, logits, labels)
+
+
+@register(
+    "weight_balancing",
+    "derived",
+    "Alshammari et al. 2022, Long-Tailed Recognition via Weight Balancing",
+)
+class WeightBalancing(Derived):
+    class_weights: Tensor
+
+    def build(self) -> None:
+        super().build()
+        norms = required_head(self, nn.Linear).weight.norm(dim=1)
+        self.max_norm = norms.min().lerp(norms.max(), self.params["norm_share"]).item()
+        self.net.head.requires_grad_(True)
+        weights = class_balanced_weights(self.counts, self.params["beta"])
+        self.register_buffer("class_weights", weights, persistent=False)
+
+    def make_optimizers(self) -> list[Optimizer]:
+        options = {"lr_scale": self.params["lr_scale"], "weight_decay": self.params["head_decay"]}
+        return [self.optimizer(self.net.head.parameters(), **options)]
+
+    def step(self, batch: Batch) -> Tensor:
+        loss = super().step(batch)
+        self.net.head.get_parameter("weight").detach().renorm_(2, 0, self.max_norm)
+        return loss
+
+    def criterion(self, logits: Tensor, labels: Tensor) -> Tensor:
+        return F.cross_entropy(logits, labels, self.class_weights)
