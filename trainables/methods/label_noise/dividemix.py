@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from trainables.data.feed import Batch
+from trainables.errors import InputError
 from trainables.methods.base import Method, Validation
 from trainables.methods.label_noise.common import FAMILY, count_small_set, mix_up
 from trainables.methods.label_noise.losses import reverse_cross_entropy
@@ -34,6 +35,8 @@ class DivideMix(Method):
     can_be_parent = False
 
     def build(self) -> None:
+        if not self.params["temperature"] > 0:
+            raise InputError(f"The temperature of '{self.name}' must be above 0.")
         super().build()
         self.peer = self.setting.new_network()
         self.divide_from = max(1, self.epoch_at(self.params["warm_up"]))

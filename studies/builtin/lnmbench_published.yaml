@@ -1,0 +1,65 @@
+# The 15 synthetic settings of LNMBench (Ma et al. 2025). Its three real-noise sets (DRTiD,
+# Kaggle DR+ and CheXpert) are left out: they need your own files. Add each as a task with
+# `noise: {kind: real, assumed_rate: ...}` and `tag: real`.
+# docs/label-noise-methods.md lists the details of the published recipes that are not reproduced.
+name: lnmbench_published
+description: LNMBench's noisy MedMNIST grid, with each method's published recipe as its fixed arm
+tasks:
+  path_symmetric20: {data: pathmnist_224, tag: symmetric, noise: {kind: symmetric, rate: 0.2}}
+  path_symmetric50: {data: pathmnist_224, tag: symmetric, noise: {kind: symmetric, rate: 0.5}}
+  path_symmetric90: {data: pathmnist_224, tag: symmetric, noise: {kind: symmetric, rate: 0.9}}
+  path_instance20: {data: pathmnist_224, tag: instance, noise: {kind: instance, rate: 0.2}}
+  path_instance50: {data: pathmnist_224, tag: instance, noise: {kind: instance, rate: 0.5}}
+  path_instance90: {data: pathmnist_224, tag: instance, noise: {kind: instance, rate: 0.9}}
+  derma_instance20: {data: dermamnist_224, tag: instance, noise: {kind: instance, rate: 0.2}}
+  derma_instance50: {data: dermamnist_224, tag: instance, noise: {kind: instance, rate: 0.5}}
+  derma_instance90: {data: dermamnist_224, tag: instance, noise: {kind: instance, rate: 0.9}}
+  blood_instance20: {data: bloodmnist_224, tag: instance, noise: {kind: instance, rate: 0.2}}
+  blood_instance50: {data: bloodmnist_224, tag: instance, noise: {kind: instance, rate: 0.5}}
+  blood_instance90: {data: bloodmnist_224, tag: instance, noise: {kind: instance, rate: 0.9}}
+  organc_instance20: {data: organcmnist_224, tag: instance, noise: {kind: instance, rate: 0.2}}
+  organc_instance50: {data: organcmnist_224, tag: instance, noise: {kind: instance, rate: 0.5}}
+  organc_instance90: {data: organcmnist_224, tag: instance, noise: {kind: instance, rate: 0.9}}
+methods:
+  # These three were published with the study's recipe, below.
+  - erm
+  - label_smoothing  # what the benchmark reports as CE
+  - sce
+  - name: cdr
+    method: cdr
+    recipe: {optimizer: sgd, lr: 0.01, weight_decay: 1.0e-3, milestones: [0.4, 0.8]}
+  - name: t_revision  # the published stages of 5, 50 and 50 epochs share 50 here
+    method: t_revision
+    # The steps lie 20% and 40% into the second stage, as published.
+    recipe: {optimizer: sgd, lr: 0.01, weight_decay: 1.0e-4, milestones: [0.19, 0.28]}
+  - name: volminnet
+    method: volminnet
+    recipe: {optimizer: sgd, lr: 0.01, weight_decay: 1.0e-4, milestones: [0.3, 0.6]}
+  - name: coteaching
+    method: coteaching
+    recipe: &two_networks {optimizer: adam, lr: 1.0e-3, schedule: linear, milestones: [0.4]}
+  - {name: coteaching_plus, method: coteaching_plus, recipe: *two_networks}
+  - {name: codis, method: codis, recipe: *two_networks}
+  - {name: jocor, method: jocor, recipe: *two_networks}
+  - name: disc
+    method: disc
+    recipe: {optimizer: sgd, momentum: 0, lr: 0.1, weight_decay: 1.0e-3, milestones: [0.4, 0.8]}
+  - name: dividemix
+    method: dividemix
+    # The benchmark turns this on for instance noise only. Here no value follows the true noise.
+    params: {confidence_penalty: true}
+    recipe: &dividemix {optimizer: sgd, lr: 0.02, weight_decay: 5.0e-4, schedule: constant}
+  - {name: medssl, method: medssl, recipe: *dividemix}
+backbones: [resnet50.tv_in1k]  # torchvision's ImageNet V1 weights
+recipe:  # that of the benchmark's cross-entropy baseline
+  optimizer: nesterov
+  lr: 0.01
+  momentum: 0.9
+  weight_decay: 0
+  batch_size: 128
+  schedule: step
+  milestones: [0.2, 0.4]
+  epochs: 50
+  augment: none
+search: {trials: 20}
+seeds: 3
