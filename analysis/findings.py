@@ -1,0 +1,150 @@
+"""Every statistic of one task and backbone, each computed when first asked for."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from analysis import effects, reversals, search
+from analysis.blocks import Arm, Block
+from analysis.folder import Study, compute_seconds, rows_of
+from analysis.predictions import Errors, read_errors
+from analysis.rankings import block_standings
+
+
+@dataclass(frozen=True)
+class Findings:
+    study: Study
+    block: Block
+
+    @cached_property
+    def task(self) -> dict[str, Any]:
+        return self.study.tasks.get(self.block.task, {})
+
+    @cached_property
+    def cells(self) -> dict[str, dict[str, Any]]:
+        return self.study.cells_of(self.block)
+
+    @cached_property
+    def baseline(self) -> str | None:
+        return self.study.baseline(self.block)
+
+    @property
+    def first(self) -> Arm:
+        """The arm whose conclusions are in question: `fixed` in a study."""
+        return self.block.arms[0]
+
+    @property
+    def last(self) -> Arm:
+        """The arm that decides: `tuned` in a study."""
+        return self.block.arms[-1]
+
+    @cached_property
+    def standings(self) -> pd.DataFrame:
+        return block_standings(self.block)
+
+    @cached_property
+    def ranked(self) -> dict[str, pd.DataFrame]:
+        """For each arm, the standings of its methods that have a score, best first."""
+        scored = self.standings.dropna(subset="mean").set_index("method")
+        return {arm.name: scored[scored["arm"] == arm.name] for arm in self.block.arms}
+
+    @cached_property
+    def order(self) -> list[str]:
+        """The methods as the page lists them: by their rank in the last arm that has them."""
+        ranked = (name for table in reversed(self.ranked.values()) for name in table.index)
+        return list(dict.fromkeys([*ranked, *self.block.methods]))
+
+    @property
+    def featured(self) -> list[str]:
+        """The winner and the baseline, whose errors the page shows in full."""
+        return list(dict.fromkeys([self.order[0], self.baseline or self.order[0]]))
+
+    @cached_property
+    def pairs(self) -> pd.DataFrame:
+        return reversals.pair_outcomes(self.block)
+
+    @cached_property
+    def main_pairs(self) -> pd.DataFrame:
+        pairs = self.pairs
+        if pairs.empty:
+            return pairs
+        return pairs[(pairs["arm_a"] == self.first.name) & (pairs["arm_b"] == self.last.name)]
+
+    @cached_property
+    def agreement(self) -> pd.DataFrame:
+        return reversals.agreement(self.block, self.pairs)
+
+    @cached_property
+    def gains(self) -> pd.DataFrame:
+        return effects.gains(self.block)
+
+    @cached_property
+    def leads(self) -> pd.DataFrame:
+        return effects.leads(self.block, self.baseline)
+
+    @cached_property
+    def variance(self) -> pd.DataFrame:
+        return effects.variance_shares(self.block)
+
+    @cached_property
+    def metrics(self) -> pd.DataFrame:
+        return effects.other_metrics(self.block)
+
+    @cached_property
+    def stability(self) -> pd.DataFrame:
+        return effects.stability(rows_of(self.study.curves, self.block))
+
+    @cached_property
+    def trials(self) -> pd.DataFrame:
+        """Those of the ranked methods, which leaves out a parent that is only trained."""
+        trials = rows_of(self.study.trials, self.block)
+        return trials[trials["method"].isin([*self.block.methods, *self.cells])]
+
+    @cached_property
+    def budget(self) -> pd.DataFrame:
+        return search.budget_curves(self.trials)
+
+    @cached_property
+    def settled_after(self) -> int | None:
+        return search.settled_after(self.budget)
+
+    @cached_property
+    def hyperparameters(self) -> pd.DataFrame:
+        return search.hyperparameters(self.trials, self.cells)
+
+    @cached_property
+    def compute(self) -> pd.DataFrame:
+        """By method: its trials, and the seconds of one search and of one run of the last arm."""
+        runs = self.block.runs
+        if not self.block.arms or "seconds" not in runs:
+            return pd.DataFrame()
+        runs = runs[(runs["arm"] == self.last.name) & runs["score"].notna()]
+        trials, method = self.trials, self.trials["method"]
+        repeats = trials.groupby("method")["repeat"].nunique()
+        counts = {
+            "trials": method.value_counts(),
+            **{
+                status: method[trials["status"] == status].value_counts()
+                for status in ("diverged", "failed", "pruned")
+            },
+        }
+        table = pd.DataFrame(counts).reindex(self.block.methods).fillna(0).astype(int)
+        table["search_seconds"] = compute_seconds(trials).groupby(method).sum() / repeats
+        table["run_seconds"] = compute_seconds(runs).groupby(runs["method"]).mean()
+        return table.rename_axis("method").reset_index()
+
+    @cached_property
+    def errors(self) -> Errors:
+        if self.study.folder is None or not self.task:
+            return Errors()
+        return read_errors(self.study.folder, self.block, self.task, self.baseline)
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """What goes to tables/NAME.csv."""
+        own = ("pairs", "agreement", "gains", "leads", "variance", "metrics", "stability")
+        searched = ("budget", "hyperparameters", "compute")
+        predicted = ("test_set", "per_class", "calibration", "confusion")
+        tables = {name: getattr(self, name) for name in own + searched}
+        return tables | {name: getattr(self.errors, name) for name in predicted}

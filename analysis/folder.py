@@ -1,0 +1,121 @@
+"""Reads a study's folder, finished or not."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import yaml
+
+from analysis.blocks import BLOCK, CELL, Block
+from analysis.errors import AnalysisError
+from analysis.metrics import GROUP_METRICS, METRICS
+
+RULES = ("score_last5", "score_best_val", "score_oracle")
+RUN = [*CELL, "arm", "repeat", "seed"]
+RESULTS = [*RUN, "status", "score"]
+TRIALS = [*CELL, "repeat", "trial", "status", "objective", "seconds", "params"]
+CURVES = [*RUN, "epoch", "test"]
+NUMBERS = {
+    *("repeat", "seed", "trial", "epoch", "score", "objective", "test"),
+    *("seconds", "parent_seconds", *RULES, *METRICS, *GROUP_METRICS),
+}
+BASELINES = ("erm", "ce", "bce", "baseline")
+
+
+@dataclass(frozen=True)
+class Study:
+    """All that a report is made of. A bare table of scores has no `folder` and no `settings`."""
+
+    name: str
+    results: pd.DataFrame
+    trials: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=TRIALS))
+    curves: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=CURVES))
+    settings: dict[str, Any] = field(default_factory=dict)
+    folder: Path | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def search(self) -> dict[str, Any]:
+        return self.settings.get("search") or {}
+
+    @property
+    def record(self) -> dict[str, Any]:
+        return self.settings.get("record") or {}
+
+    @property
+    def tasks(self) -> dict[str, dict[str, Any]]:
+        return {str(name): task for name, task in (self.record.get("tasks") or {}).items()}
+
+    @property
+    def cells(self) -> list[dict[str, Any]]:
+        return self.record.get("cells") or []
+
+    def cells_of(self, block: Block) -> dict[str, dict[str, Any]]:
+        own = (block.task, block.backbone)
+        return {
+            str(cell["method"]): cell
+            for cell in self.cells
+            if tuple(str(cell[key]) for key in BLOCK) == own
+        }
+
+    def baseline(self, block: Block) -> str | None:
+        if block.task in self.tasks:
+            name = self.tasks[block.task].get("baseline")
+            return name if name in set(block.methods) else None
+        names = {method.casefold(): method for method in block.methods}
+        return next((names[name] for name in BASELINES if name in names), None)
+
+
+def read_study(folder: Path) -> Study:
+    path = folder / "study.yaml"
+    if not path.is_file():
+        raise AnalysisError(f"{folder} is not a study's folder: it has no study.yaml.")
+    try:
+        loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+        settings = yaml.load(path.read_text(encoding="utf-8"), loader)
+    except (OSError, ValueError, yaml.YAMLError) as error:
+        raise AnalysisError(f"{path} can't be read: {error}") from None
+    if not isinstance(settings, dict):
+        raise AnalysisError(f"{path} does not describe a study.")
+
+    results = _read(folder / "results.csv", RESULTS)
+    results["score"] = results["score"].mask(results["status"] == "failed")
+    if results.duplicated(RUN).any():
+        run = results[results.duplicated(RUN)].iloc[0]
+        named = ", ".join(f"{key} {run[key]}" for key in RUN)
+        raise AnalysisError(f"{folder / 'results.csv'} lists a run twice: {named}.")
+    trials, curves = _read(folder / "trials.csv", TRIALS), _read(folder / "curves.csv", CURVES)
+    return Study(
+        str(settings.get("name") or folder.name), results, trials, curves, settings, folder
+    )
+
+
+def rows_of(table: pd.DataFrame, block: Block) -> pd.DataFrame:
+    return table[(table["task"] == block.task) & (table["backbone"] == block.backbone)]
+
+
+def compute_seconds(table: pd.DataFrame) -> pd.Series:
+    """Each run's own time and its parent's; NaN where the table has no times."""
+    return table.reindex(columns=["seconds", "parent_seconds"]).sum(axis=1, min_count=1)
+
+
+def _read(path: Path, required: list[str]) -> pd.DataFrame:
+    if not path.exists() or not path.stat().st_size:
+        return pd.DataFrame(columns=required)
+    try:
+        # Names such as "NA" or "007" must stay text.
+        table = pd.read_csv(
+            path,
+            dtype=dict.fromkeys([*CELL, "arm", "status", "params"], str),
+            keep_default_na=False,
+            na_values={column: ["", "nan", "NaN"] for column in NUMBERS},
+        )
+        for column in NUMBERS.intersection(table.columns):
+            table[column] = pd.to_numeric(table[column]).replace([np.inf, -np.inf], np.nan)
+    except (OSError, ValueError) as error:
+        raise AnalysisError(f"{path} can't be read: {error}") from None
+    if missing := [column for column in required if column not in table]:
+        raise AnalysisError(f"{path} has no column named {', '.join(missing)}.")
+    return table

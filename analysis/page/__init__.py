@@ -1,0 +1,1 @@
+"""How findings are shown: sentences, tables, figures and the page's templates."""

@@ -1,0 +1,209 @@
+"""The figures. Each is drawn once, and saved as SVG for the page and as PDF for a paper."""
+
+import io
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import cycle
+from typing import Any
+
+import matplotlib.style
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from analysis.findings import Findings
+from analysis.page.words import metric_name
+
+# Okabe and Ito's colours. Dashes and markers repeat whatever a colour says.
+BLUE, VERMILION, GREEN, ORANGE, PURPLE = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7"
+INK, GREY, FAINT = "#1c2430", "#98a1ad", "#e6e9ee"
+WIDTH, ROW = 9.0, 0.23
+MAX_LABEL = 28
+NAMED_CURVES = 5
+STYLE = {
+    "font.size": 9,
+    "font.family": "sans-serif",
+    "font.sans-serif": ["DejaVu Sans", "Verdana"],
+    "text.parse_math": False,
+    "text.color": INK,
+    "axes.edgecolor": GREY,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "evenhand",
+    "pdf.fonttype": 42,
+}
+LINES = {
+    "reversed beyond noise": {"color": VERMILION, "lw": 2.2, "marker": "D", "ms": 4.5, "zorder": 4},
+    "highest score": {"color": BLUE, "lw": 2.2, "marker": "o", "ms": 5.5, "zorder": 3},
+    "no reversal shown": {"color": GREY, "lw": 1.1, "marker": "o", "ms": 3.5, "zorder": 2},
+}
+
+
+@dataclass(frozen=True)
+class Picture:
+    svg: str
+    pdf: bytes
+
+
+def render(draw: Callable[[Findings], Figure | None], found: Findings) -> Picture | None:
+    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
+        # The browser has fonts for any name; the PDF shows a box for a letter that DejaVu lacks.
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure = draw(found)
+        if figure is None:
+            return None
+        svg, pdf = io.StringIO(), io.BytesIO()
+        figure.savefig(
+            svg, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        )
+        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    text = svg.getvalue()
+    return Picture(text[text.index("<svg") :], pdf.getvalue())
+
+
+def slope(found: Findings) -> Figure:
+    """Ranks from arm to arm and, on the same rows, the scores with their intervals."""
+    rows, arms = len(found.order), list(found.ranked)
+    plot = max(rows * ROW, min(rows * 0.45, 2.3))
+    figure = Figure((WIDTH, plot + 1.15))
+    label = 0.5 + 0.078 * max(len(_short(name)) for name in found.order)
+    scores_left = max(5.0 + label / 2, 2 * label + 1.5) if len(arms) > 1 else label + 0.1
+    scores = _axes(figure, scores_left, 0.8, WIDTH - scores_left - 0.15, plot)
+    scores.set_ylim(rows - 0.5, -0.5)
+    _intervals(scores, found)
+    if len(arms) > 1:
+        ranks = _axes(figure, label, 0.8, scores_left - 2 * label - 0.05, plot)
+        ranks.set(ylim=scores.get_ylim(), xlim=(0, len(arms) - 1))
+        _slopes(ranks, found)
+    else:
+        for row, (name, rank) in enumerate(found.ranked[arms[0]]["rank"].items()):
+            _label(scores, f"{_short(name)}  {rank}", row, right=False, bold=rank == 1)
+    return figure
+
+
+def budget(found: Findings) -> Figure | None:
+    if found.budget.empty or found.budget["best"].isna().all():
+        return None
+    figure = Figure((WIDTH, 2.9))
+    by_trial, by_time = _axes(figure, 0.65, 0.5, 2.85, 2.3), _axes(figure, 4.0, 0.5, 2.85, 2.3)
+    named = list(dict.fromkeys([*found.order[:NAMED_CURVES], *found.featured]))
+    colours = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, INK)
+    styles = {
+        name: {"color": colour, "marker": marker, "ms": 4, "markevery": 0.15, "zorder": 3}
+        for name, colour, marker in zip(named, colours, "osD^vP", strict=False)
+    }
+    other = {"color": GREY, "lw": 0.6, "alpha": 0.6}
+    for name, curve in found.budget.dropna(subset="best").groupby("method"):
+        for axes, x in ((by_trial, curve["trials"]), (by_time, curve["seconds"] / 60)):
+            axes.plot(x, 100 * curve["best"], drawstyle="steps-post", **styles.get(name, other))
+    by_trial.set(xlabel="trials", ylabel="best validation score (%)")
+    by_trial.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    by_time.set(xlabel="compute (minutes)")
+    legend = styles | ({"others": other} if len(found.order) > len(named) else {})
+    _legend(figure, legend, loc="center left", bbox_to_anchor=(6.9 / WIDTH, 0.55))
+    return figure
+
+
+def calibration(found: Findings) -> Figure | None:
+    table = found.errors.calibration
+    if table.empty:
+        return None
+    table = table[(table["arm"] == found.last.name) & (table["share"] > 0)]
+    figure = Figure((WIDTH, 2.9))
+    axes = _axes(figure, 0.65, 0.5, 2.85, 2.3)
+    styles = {"perfect calibration": {"color": GREY, "lw": 1, "ls": ":"}}
+    axes.plot([0, 100], [0, 100], **styles["perfect calibration"])
+    for name, colour, marker in zip(found.featured, (BLUE, INK), "os", strict=False):
+        bins = table[table["method"] == name]
+        x, y = 100 * bins["confidence"], 100 * bins["observed"]
+        styles[name] = {"color": colour, "lw": 1, "marker": marker}
+        axes.plot(x, y, color=colour, lw=1)
+        axes.scatter(x, y, 6 + 200 * bins["share"], colour, marker=marker, clip_on=False)
+    observed = "positive" if found.task.get("multilabel") else "right"
+    axes.set(xlabel="stated probability (%)", ylabel=f"share {observed} (%)")
+    _legend(figure, styles, loc="center left", bbox_to_anchor=(3.7 / WIDTH, 0.55))
+    return figure
+
+
+def _slopes(axes: Axes, found: Findings) -> None:
+    axes.set_axis_off()
+    tables = list(found.ranked.values())
+    # Tied methods get a row each, so that their names don't overlap.
+    rows = [{name: row for row, name in enumerate(table.index)} for table in tables]
+    pairs = found.main_pairs[found.main_pairs["outcome"] == "reversed"]
+    flipped = {*pairs["method_a"], *pairs["method_b"]}
+    legend = {}
+    for name in found.order:
+        best = tables[-1]["rank"].get(name) == 1
+        kind = list(LINES)[0 if name in flipped else 1 if best else 2]
+        legend[kind] = LINES[kind]
+        path = [row.get(name, np.nan) for row in rows]
+        dashes = "--" if name == found.baseline else "-"
+        axes.plot(path, ls=dashes, clip_on=False, **LINES[kind])
+        for side, text in ((0, "{name}  {rank}"), (-1, "{rank}  {name}")):
+            if name in rows[side]:
+                shown = text.format(name=_short(name), rank=tables[side].loc[name, "rank"])
+                _label(axes, shown, rows[side][name], right=side == -1, bold=best)
+    for x, arm in enumerate(found.ranked):
+        _note(
+            axes, _short(arm), (x, 1), ("data", "axes fraction"), (0, 7), ha="center", weight="bold"
+        )
+    if found.baseline:
+        legend["baseline"] = {"color": GREY, "ls": "--"}
+    _legend(axes.figure, legend, loc="lower left", ncols=2)
+
+
+def _intervals(axes: Axes, found: Findings) -> None:
+    shown = list(dict.fromkeys([found.first.name, found.last.name]))
+    looks = cycle(
+        [{"color": GREY, "marker": "s", "mfc": "white"}, {"color": INK, "marker": "o"}][
+            -len(shown) :
+        ]
+    )
+    legend = {}
+    for arm, offset in zip(shown, (-0.17, 0.12) if len(shown) > 1 else (0,), strict=True):
+        table = 100 * found.ranked[arm][["mean", "low", "high"]].reindex(found.order).astype(float)
+        y = np.arange(len(table)) + offset
+        legend[arm] = next(looks) | {"ms": 4, "ls": ""}
+        axes.hlines(y, table["low"], table["high"], legend[arm]["color"], lw=1.1)
+        axes.plot(table["mean"], y, **legend[arm])
+    low, high = axes.get_xlim()
+    floor = -101 if (found.standings["mean"] < 0).any() else -1
+    axes.set(xlim=(max(low, floor), min(high, 101)), yticks=[], axisbelow=True)
+    axes.set_xlabel(f"{metric_name(found.task.get('metric', 'score'))} (%), with 95% interval")
+    axes.xaxis.set_major_locator(MaxNLocator(5))
+    axes.spines["left"].set_visible(False)
+    axes.grid(axis="x", color=FAINT)
+    _legend(axes.figure, legend, loc="upper right", ncols=2)
+
+
+def _axes(figure: Figure, left: float, bottom: float, width: float, height: float) -> Axes:
+    """Placed in inches: automatic layout would draw every figure twice."""
+    across, up = figure.get_size_inches()
+    return figure.add_axes((left / across, bottom / up, width / across, height / up))
+
+
+def _label(axes: Axes, text: str, row: int, right: bool, bold: bool) -> None:
+    offset = (8 if right else -8, 0)
+    look = {"ha": "left" if right else "right", "va": "center", "weight": "bold" if bold else None}
+    _note(axes, text, (int(right), row), ("axes fraction", "data"), offset, **look)
+
+
+def _note(axes: Axes, text: str, at: tuple, coords: tuple, offset: tuple, **look: Any) -> None:
+    axes.annotate(text, at, offset, coords, "offset points", annotation_clip=False, **look)
+
+
+def _legend(figure: Any, styles: dict[str, Any], **place: Any) -> None:
+    handles = [Line2D([], [], **(style | {"markevery": None})) for style in styles.values()]
+    figure.legend(handles, [_short(name) for name in styles], **place)
+
+
+def _short(name: str) -> str:
+    name = " ".join(name.split())
+    half = MAX_LABEL // 2
+    return name if len(name) <= MAX_LABEL else f"{name[:half]}…{name[1 - half :]}"

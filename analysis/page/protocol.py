@@ -1,0 +1,116 @@
+"""A paragraph for a paper's methods section, from what the study recorded."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from analysis.findings import Findings
+from analysis.folder import Study
+from analysis.page.words import counted, listed, metric_name, setting
+
+RULES = {
+    "best_val": "at the epoch with the best validation score",
+    "last5": "averaged over the last five epochs (the later half of a run shorter than ten)",
+}
+ALL = 1000
+
+
+def paragraph(study: Study, found: list[Findings]) -> str:
+    design = [*_design(study), *_search(study)] if study.cells else []
+    return " ".join([*design, *_statistics(found), *_software(study)])
+
+
+def _design(study: Study) -> Iterator[str]:
+    methods, backbones = (
+        _distinct(cell[key] for cell in study.cells) for key in ("method", "backbone")
+    )
+    yield (
+        f"We compared {counted(len(methods), 'method')} on {counted(len(study.tasks), 'task')}, "
+        f"with {listed(backbones, ALL)} as backbone{'s' * (len(backbones) > 1)}."
+    )
+    scoring: dict[str, list[str]] = {}
+    for name, task in study.tasks.items():
+        rule = f"{metric_name(task['metric'])} {RULES[task['checkpoint']]}"
+        scoring.setdefault(rule, []).append(name)
+    for rule, names in scoring.items():
+        yield f"The score on {listed(names, ALL)} was test {rule}."
+    recipes = [cell.get("recipe") or {} for cell in study.cells]
+    values = {
+        key: _distinct(setting(each[key]) for each in recipes if key in each) for key in recipes[0]
+    }
+    recipe = ", ".join(
+        f"{key.replace('_', ' ')} {' or '.join(each)}" for key, each in values.items()
+    )
+    yield f"The fixed arm used each method's default values and this recipe: {recipe}."
+
+
+def _search(study: Study) -> Iterator[str]:
+    budgets = sorted({cell.get("trials") or 0 for cell in study.cells})
+    repeats = study.search.get("repeats") or 1
+    if budgets[-1]:
+        startup = min(study.search.get("startup") or 1, budgets[-1])
+        stages = ["the fixed configuration"]
+        stages += ["quasi-random trials"] * (startup > 1)
+        stages += ["proposals from Optuna's TPE sampler"] * (budgets[-1] > startup)
+        yield (
+            f"In the tuned arm each method had {' or '.join(map(str, budgets))} trials per task "
+            f"and backbone ({listed(stages)}), scored on validation data only."
+        )
+        spaces = [cell.get("space") or {} for cell in study.cells if not cell.get("shared")]
+        common = [
+            _range(name, bounds)
+            for name, bounds in (spaces[0] if spaces else {}).items()
+            if all(space.get(name) == bounds for space in spaces)
+        ]
+        own = "the parameters and ranges that study.yaml lists for each method"
+        yield f"The search covered {listed([*common, own], ALL)}."
+        yield (
+            "Trials were pruned with ASHA."
+            if study.search.get("pruning") == "asha"
+            else "No trial was pruned."
+        )
+        if shared := _distinct(cell["method"] for cell in study.cells if cell.get("shared")):
+            yield f"Trials of {listed(shared, ALL)} reused a parent's recipes and networks."
+        if repeats > 1:
+            yield f"The whole search was run {repeats} times."
+    if "transferred" in set(study.results["arm"]):
+        yield "The transferred arm gave every method the baseline's tuned recipe."
+    if helped := _distinct(cell["method"] for cell in study.cells if cell.get("uses_noise_rate")):
+        yield f"The stated noise rate was given to {listed(helped, ALL)}."
+    if seeds := study.settings.get("seeds"):
+        yield (
+            f"Each arm was then trained with {counted(seeds, 'fresh seed')}"
+            f"{' per repeat' * (repeats > 1)}, the same for all methods and arms."
+        )
+
+
+def _statistics(found: list[Findings]) -> Iterator[str]:
+    arms = [arm for each in found for arm in each.block.arms if len(arm.units) > 1]
+    if not arms:
+        return
+    units = " or ".join(sorted({f"{arm.unit}s" for arm in arms}))
+    yield f"Intervals are 95% Student's t intervals over {units}, on a fixed test set."
+    if any(len(each.pairs) for each in found):
+        yield (
+            "Two methods were said to reverse if their order differed between two arms and a "
+            "paired t-test, with variances moderated across pairs, was significant in both, at 5% "
+            "after Holm's correction for all pairs of methods and arms of the task and backbone."
+        )
+
+
+def _software(study: Study) -> Iterator[str]:
+    for key, label in (("versions", "Software"), ("compute", "Compute")):
+        if values := study.record.get(key):
+            yield f"{label}: {', '.join(f'{name} {value}' for name, value in values.items())}."
+
+
+def _range(name: str, bounds: dict[str, Any]) -> str:
+    if "choices" in bounds:
+        return f"{name} ({', '.join(map(setting, bounds['choices']))})"
+    scale = ", log scale" * bool(bounds.get("log"))
+    return (
+        f"{name.replace('_', ' ')} ({setting(bounds['low'])} to {setting(bounds['high'])}{scale})"
+    )
+
+
+def _distinct(values: Iterator[Any]) -> list[str]:
+    return list(dict.fromkeys(map(str, values)))

@@ -1,0 +1,183 @@
+"""The answer, in plain sentences."""
+
+import numpy as np
+import pandas as pd
+
+from analysis.findings import Findings
+from analysis.inference import ALPHA, holm
+from analysis.page.words import counted, duration, listed, metric_name, percent, signed
+
+# A rival is worth naming as cheaper only well beyond the noise of timing.
+CHEAPER = 1.5
+FATES = {
+    "held": "held",
+    "reversed": "reversed",
+    "vanished": "vanished",
+    "unconfirmed": "could be neither confirmed nor refuted",
+}
+
+
+def headline(found: list[Findings]) -> str:
+    if not found:
+        return "There is no score yet, so there is no verdict."
+    compared = [each for each in found if len(each.main_pairs)]
+    if not compared:
+        if all(len(each.block.methods) < 2 for each in found):
+            return "With one method there is no ranking to test."
+        return "No two methods have scores in two arms, so this ranking has not met a second test."
+    if not any(_testable(each) for each in compared):
+        return "One run per method can't tell a real difference from noise."
+    outcomes = pd.concat([each.main_pairs["outcome"] for each in compared]).value_counts()
+    claims = outcomes.reindex(FATES, fill_value=0)
+    arms = {(each.first.name, each.last.name) for each in compared}
+    tuning = arms == {("fixed", "tuned")}
+    origin = "of the fixed recipe" if tuning else "of the first arm"
+    if not claims.sum():
+        return f"No lead {origin} stood clear of noise, so there was none to overturn."
+    change = "tuning" if tuning else "the change of arm"
+    if claims["held"] == claims.sum():
+        return f"Every clear lead {origin} survived {change}."
+    overturned = claims["reversed"] + claims["vanished"]
+    total = f"{counted(claims.sum(), 'clear lead')} {origin}"
+    if overturned:
+        return f"{change.capitalize()} overturned {overturned:,} of the {total}."
+    return (
+        f"Of the {total}, {claims['held']:,} held under {change}; the data can't settle the rest."
+    )
+
+
+def overview(found: list[Findings]) -> list[str]:
+    """What holds for the study as a whole; with one block, its own verdict says the rest."""
+    compared = [each for each in found if len(each.main_pairs) and _testable(each)]
+    sentences = []
+    if len(compared) > 1:
+        sentences.append(_fates(pd.concat([each.main_pairs for each in compared]), "the first arm"))
+        pairs = pd.concat([each.pairs for each in compared])
+        reversed_ = (pairs["outcome"] == "reversed").to_numpy()
+        if reversed_.any():
+            strict = (holm(pairs["p"].to_numpy(float))[reversed_] < ALPHA).sum()
+            sentences.append(
+                f"Each task and backbone is tested on its own. Of the "
+                f"{counted(reversed_.sum(), 'reversal')} between any two arms, {strict:,} would "
+                "remain with one correction for the whole study."
+            )
+    if any(len(each.block.arms) > 1 for each in found):
+        by_repeat = all(each.last.unit == "repeat" for each in found)
+        sentences.append(
+            "The search was repeated and its luck is in the intervals, so this verdict is about "
+            "the methods."
+            if by_repeat
+            else "This verdict is about the configurations found, not the methods: seeds don't "
+            "measure how lucky one search was. Repeats of the search do."
+        )
+    return sentences
+
+
+def survival(found: Findings) -> list[str]:
+    pairs = found.main_pairs
+    if pairs.empty or not _testable(found):
+        return []
+    first, last = found.first.name, found.last.name
+    sentences = [_fates(pairs, f"the {first} arm")]
+    for pair in pairs[pairs["outcome"] == "reversed"].nsmallest(1, "p").itertuples():
+        sentences.append(
+            f"{pair.method_a} led {pair.method_b} by {percent(pair.lead_a)} points in the {first} "
+            f"arm, and trails it by {percent(-pair.lead_b)} in the {last} arm."
+        )
+    agreement = found.agreement.set_index(["arm_a", "arm_b"])
+    if np.isfinite(size := agreement.loc[(first, last), "detectable"]):
+        sentences.append(
+            f"A reversal of less than about {percent(size)} points each way could have been missed."
+            if size < 1
+            else "With so few runs, no reversal of any size was likely to be seen."
+        )
+    return sentences
+
+
+def choice(found: Findings) -> list[str]:
+    """Which method to use, and at what cost."""
+    table = found.ranked[found.last.name]
+    best, top = table.index[0], table.iloc[0]
+    metric = metric_name(found.task.get("metric", "score"))
+    score = f"{percent(top['mean'])}% {metric} in the {found.last.name} arm"
+    rivals = [name for name in table.index[1:] if table.loc[name, "rank_low"] == 1]
+    if len(table) == 1:
+        sentences = [f"{best} is the only method with a score: {score}."]
+    elif top["n"] < 2:
+        sentences = [f"{best} scored highest, with {score}, but one run proves no lead."]
+    elif top["rank_high"] == 1:
+        sentences = [f"Use {best}: with {score}, it leads every other method beyond noise."]
+    elif rivals:
+        sentences = [
+            f"{best} scored highest, with {score}, but {listed(rivals, 4)} could be as good."
+        ]
+    else:
+        sentences = [
+            f"Use {best}: with {score}, it is the only method that no other clearly beats."
+        ]
+    if top["failed"] or top["diverged"]:
+        sentences.append("Not all of its runs ended well, so treat that score with care.")
+    if len(found.leads):
+        leads = found.leads[(found.leads["arm"] == found.last.name)]
+        for lead in leads[leads["method"] == best].itertuples():
+            noise = "beyond" if lead.clear else "not beyond"
+            sentences.append(
+                f"Its lead over the baseline, {found.baseline}, is {percent(lead.lead)} points, "
+                f"which is {noise} noise."
+            )
+    return sentences + _cost(found, best, rivals if top["n"] > 1 else [])
+
+
+def source_of_gain(found: Findings) -> list[str]:
+    """Was the shared recipe just bad, or do methods need their own settings?"""
+    if found.gains.empty:
+        return []
+    gains = found.gains.pivot(index="method", columns=["arm_a", "arm_b"], values="gain")
+    whole, shared = ("fixed", "tuned"), ("fixed", "transferred")
+    if whole not in gains:
+        return []
+    sentences = [f"Tuning moved the average method by {signed(gains[whole].mean())} points."]
+    if shared in gains:
+        # The baseline's transferred recipe is its tuned one, so it says nothing here.
+        others = gains[[whole, shared]].drop(index=found.baseline, errors="ignore").dropna()
+        if len(others):
+            total, recipe = others.mean()
+            sentences.append(
+                f"For the methods other than the baseline, taking over its tuned recipe gave "
+                f"{signed(recipe)}, and a search of their own a further {signed(total - recipe)}."
+            )
+    return sentences
+
+
+def _testable(found: Findings) -> bool:
+    return all(np.isfinite(arm.pairs.se).any() for arm in (found.first, found.last))
+
+
+def _fates(pairs: pd.DataFrame, arm: str) -> str:
+    counts = pairs["outcome"].value_counts()
+    claims = sum(counts.get(outcome, 0) for outcome in FATES)
+    total = counted(len(pairs), "pair")
+    text = f"Of {total} of methods, {claims or 'none'} differed beyond noise in {arm}"
+    fates = listed(f"{counts[name]:,} {fate}" for name, fate in FATES.items() if name in counts)
+    text += f": {fates}." if fates else "."
+    if "emerged" in counts:
+        text += f" {counted(counts['emerged'], 'lead')} showed only afterwards."
+    return text
+
+
+def _cost(found: Findings, best: str, rivals: list[str]) -> list[str]:
+    if found.compute.empty:
+        return []
+    compute = found.compute.set_index("method")
+    run, search = compute.loc[best, ["run_seconds", "search_seconds"]]
+    if pd.isna(run):
+        return []
+    searched = found.last.name == "tuned" and pd.notna(search)
+    after = f", after a search of {duration(search)}" if searched else ""
+    sentences = [f"It takes {duration(run)} to train{after}."]
+    costs = compute.loc[rivals, "run_seconds"]
+    if (costs * CHEAPER < run).any():
+        sentences.append(
+            f"The cheapest of its equals is {costs.idxmin()}, at {duration(costs.min())}."
+        )
+    return sentences

@@ -1,0 +1,70 @@
+"""Numbers and lists as the page spells them. Scores are percentages; a missing one is a dash."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+
+MISSING = "–"
+METRIC_NAMES = {
+    "auroc": "AUROC",
+    "auprc": "AUPRC",
+    "f1": "F1",
+    "score_last5": "last five epochs",
+    "score_best_val": "best validation epoch",
+    "score_oracle": "best test epoch (oracle)",
+}
+
+
+def number(value: float, style: str = ".2f") -> str:
+    return MISSING if pd.isna(value) else format(value, style).replace("-", "−")
+
+
+def percent(value: float) -> str:
+    return number(100 * value, "z.1f")
+
+
+def signed(value: float) -> str:
+    return number(100 * value, "+z.1f")
+
+
+def with_margin(shown: str, margin: float) -> str:
+    return shown if pd.isna(margin) else f"{shown} ± {percent(margin)}"
+
+
+def span(low: float, high: float) -> str:
+    return f"{low:.0f}" if low == high else f"{low:.0f}–{high:.0f}"
+
+
+def chance(value: float) -> str:
+    if pd.isna(value):
+        return MISSING
+    return "<1%" if value < 0.01 else ">99%" if value > 0.99 else f"{value:.0%}"
+
+
+def duration(seconds: float) -> str:
+    if pd.isna(seconds):
+        return MISSING
+    if seconds < 100:
+        return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
+    return f"{seconds / 60:.1f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+
+
+def setting(value: Any) -> str:
+    return f"{value:.3g}" if isinstance(value, float) else str(value)
+
+
+def metric_name(metric: str) -> str:
+    parts = (METRIC_NAMES.get(part, part) for part in metric.split("_"))
+    return METRIC_NAMES.get(metric) or " ".join(parts)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(items: Iterable[object], most: int = 6) -> str:
+    names = [str(item) for item in items]
+    if len(names) > most + 1:
+        names = [*names[:most], f"{len(names) - most} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -1,0 +1,144 @@
+"""Writes a study's report: the page, its tables and its figures."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+
+from analysis import rankings, reversals
+from analysis.across import overall_ranks
+from analysis.blocks import split
+from analysis.errors import AnalysisError
+from analysis.findings import Findings
+from analysis.folder import Study, read_study
+from analysis.page import block_tables, export, figures, flags, protocol, study_tables, verdict
+from analysis.page.table import Table
+
+PAGE = "report.html"
+# Lists what the last report wrote, so that the next removes what is stale and nothing else.
+MANIFEST = ".report-files"
+OUTPUTS = (PAGE, "rankings.csv", "reversals.csv", "tables", "figures")
+MAX_SECTIONS = 60
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("analysis", "page"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+@dataclass
+class Attachments:
+    """Collects the files that go with what the page shows."""
+
+    files: dict[str, str | bytes] = field(default_factory=dict)
+    latex: dict[str, list[tuple[str, Table]]] = field(default_factory=lambda: defaultdict(list))
+
+    def tables(self, tables: Iterable[Table], place: str = "") -> list[Table]:
+        shown = list(tables)
+        for table in shown:
+            self.latex[table.name].append((place, table))
+        return shown
+
+    def figure(self, draw: Callable, found: Findings, number: int) -> dict[str, str] | None:
+        picture = figures.render(draw, found)
+        if picture is None:
+            return None
+        slug = re.sub(r"[^A-Za-z0-9_]+", "-", found.block.title)[:60].strip("-")
+        path = f"figures/{draw.__name__}-{number}-{slug}.pdf"
+        self.files[path] = picture.pdf
+        return {"svg": picture.svg, "path": path}
+
+
+def build_report(folder: Path) -> Path:
+    """Rebuild the report of the study in `folder`, finished or not, and return the page's path."""
+    return write_report(read_study(folder), folder)
+
+
+def write_report(study: Study, out: Path) -> Path:
+    found = [Findings(study, block) for block in split(study.results)]
+    scored = [each for each in found if each.block.arms]
+    tags = {name: task.get("tag") for name, task in study.tasks.items()}
+    overall = overall_ranks([each.block for each in scored], tags)
+    attached = Attachments()
+    across = [*study_tables.overall(overall), *study_tables.variance(scored)]
+    page = TEMPLATES.get_template("report.html.j2").render(
+        study=study,
+        headline=verdict.headline(scored),
+        overview=verdict.overview(scored),
+        alerts=list(flags.alerts(study)),
+        sections=[_section(each, i, attached) for i, each in enumerate(scored[:MAX_SECTIONS], 1)],
+        unscored=[each.block.title for each in found if not each.block.arms],
+        left_off=len(scored[MAX_SECTIONS:]),
+        across=attached.tables(across),
+        data={
+            name: attached.tables(study_tables.task_data(task), name)
+            for name, task in study.tasks.items()
+        },
+        protocol=protocol.paragraph(study, scored),
+    )
+    files = attached.files | {
+        path: export.to_csv(table) for path, table in _tables(found, overall).items()
+    }
+    files |= {f"tables/{name}.tex": export.to_latex(each) for name, each in attached.latex.items()}
+    try:
+        _save(files | {PAGE: page}, out)
+    except OSError as error:
+        raise AnalysisError(f"The report can't be written to {out}: {error}.") from None
+    return out / PAGE
+
+
+def _section(found: Findings, number: int, attached: Attachments) -> dict[str, Any]:
+    def tables(*makers: Callable[[Findings], Iterable[Table]]) -> list[Table]:
+        return attached.tables((each for make in makers for each in make(found)), found.block.title)
+
+    return {
+        "number": number,
+        "found": found,
+        "choice": verdict.choice(found),
+        "survival": verdict.survival(found),
+        "gain": verdict.source_of_gain(found),
+        "cautions": flags.cautions(found),
+        "slope": attached.figure(figures.slope, found, number),
+        "budget": attached.figure(figures.budget, found, number),
+        "calibration": attached.figure(figures.calibration, found, number),
+        "ranking": attached.tables([block_tables.ranking(found)], found.block.title),
+        "changes": tables(block_tables.changes, block_tables.effects),
+        "metrics": tables(block_tables.metrics, block_tables.stability),
+        "search": tables(block_tables.search),
+        "errors": tables(block_tables.errors),
+    }
+
+
+def _tables(found: list[Findings], overall: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    parts = defaultdict(list)
+    for each in found:
+        for name, table in each.tables().items():
+            if len(table):
+                parts[name].append(each.block.label(table))
+    pairs = rankings.stack(parts.get("pairs", []), reversals.COLUMNS)
+    standings = (each.block.label(each.standings) for each in found)
+    if len(overall):
+        parts["overall"] = [overall]
+    return {
+        "rankings.csv": rankings.stack(standings, rankings.COLUMNS),
+        "reversals.csv": pairs[pairs["outcome"] == "reversed"].drop(columns="outcome"),
+        **{f"tables/{name}.csv": pd.concat(tables) for name, tables in parts.items()},
+    }
+
+
+def _save(files: dict[str, str | bytes], out: Path) -> None:
+    manifest = out / MANIFEST
+    earlier = set(manifest.read_text().split()) if manifest.exists() else set()
+    for name, content in ({MANIFEST: "\n".join(files)} | files).items():
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        (out / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    for path in [*out.glob("tables/*"), *out.glob("figures/*")]:
+        if path.relative_to(out).as_posix() in earlier - files.keys():
+            path.unlink()
