@@ -35,13 +35,15 @@ class Generator(nn.Module):
         )
 
     def assignments(self, maps: Tensor, labels: Tensor) -> Tensor:
-        scores = torch.einsum("bkc,bc->bk", self.assign_weight[labels], maps.mean((2, 3)))
-        return (scores + self.assign_bias[labels]).softmax(1)
+        # Not `[labels]`: on several CPU threads its gradient is summed in no fixed order.
+        weight = self.assign_weight.index_select(0, labels)
+        scores = torch.einsum("bkc,bc->bk", weight, maps.mean((2, 3)))
+        return (scores + self.assign_bias.index_select(0, labels)).softmax(1)
 
     def cluster_loss(self, maps: Tensor, labels: Tensor) -> Tensor:
         # Splitting off the variance spares a copy of the maps for each center.
         variance, mean = torch.var_mean(maps, (2, 3), correction=0)
-        distances = (mean[:, None] - self.centers[labels]).square().sum(2)
+        distances = (mean[:, None] - self.centers.index_select(0, labels)).square().sum(2)
         expected = (self.assignments(maps, labels) * distances).sum(1) + variance.sum(1)
         return maps[0, 0].numel() * expected.mean()
 
