@@ -27,7 +27,12 @@ def class_balanced_weights(counts: Tensor, beta: float) -> Tensor:
 
 def resample(labels: Tensor, class_weights: Tensor) -> Tensor:
     """As many indices as images, drawn with replacement. Each image has its class's weight."""
-    return torch.multinomial(class_weights[labels], len(labels), replacement=True)
+    return draw_by_weight(class_weights[labels])
+
+
+def draw_by_weight(weights: Tensor) -> Tensor:
+    exact = weights.cpu().double()  # a long running sum in single precision loses small weights
+    return torch.multinomial(exact, len(weights), replacement=True).to(weights.device)
 
 
 def ldam_margins(counts: Tensor, largest: float) -> Tensor:

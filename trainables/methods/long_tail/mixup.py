@@ -10,9 +10,10 @@ from trainables.methods.registry import register
 
 
 def mixed_loss(method: Method, batch: Batch) -> Tensor:
+    images = batch.images
     share = draw_beta(method.params["mixup_alpha"])
     partners = torch.randperm(len(batch), device=method.device)
-    features = method.net.features(batch.images[partners].lerp(batch.images, share))
+    features = method.net.features(images[partners].lerp(images, share))
     own = method.objective(features, batch.labels)
     return share * own + (1 - share) * method.objective(features, batch.labels[partners])
 

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from trainables.methods.base import Method
-from trainables.methods.parts import class_balanced_weights, resample
+from trainables.methods.parts import class_balanced_weights, draw_by_weight, resample
 from trainables.methods.registry import register
 
 FAMILY = "sampling, weighting"
@@ -35,7 +35,7 @@ def rebalanced(method: Method, power: float) -> Tensor:
     """An epoch's indices. Power 0 draws all images equally often, and 1 all classes."""
     labels = method.labels
     if method.multilabel:
-        return torch.multinomial(image_weights(labels, power), len(labels), replacement=True)
+        return draw_by_weight(image_weights(labels, power))
     return resample(labels, method.counts**-power)
 
 
