@@ -4,8 +4,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from trainables.data.feed import Batch
 from trainables.methods.base import Method
-from trainables.methods.long_tail.mixup import MixUp
+from trainables.methods.long_tail.mixup import mixed_loss
 from trainables.methods.long_tail.priors import FAMILY
 from trainables.methods.parts import CosineHead, class_balanced_weights, ldam_margins
 from trainables.methods.registry import register
@@ -51,13 +52,13 @@ def clouded_loss(method: Method, logits: Tensor, labels: Tensor) -> Tensor:
 
 
 @register("gcl", FAMILY, GCL_PAPER)
-class GCL(MixUp):
-    multi_label = False
-    slot = None  # it fills two: the input and the criterion
-
+class GCL(Method):
     def build(self) -> None:
         super().build()
         self.net.head = CosineHead(self.net.width, self.num_classes, self.params["scale"])
+
+    def loss(self, batch: Batch) -> Tensor:
+        return mixed_loss(self, batch)
 
     def criterion(self, logits: Tensor, labels: Tensor) -> Tensor:
         return clouded_loss(self, logits, labels)
