@@ -108,7 +108,7 @@ class SADE(Experts):
     "Wang et al. 2021, Long-Tailed Recognition by Routing Diverse Distribution-Aware Experts",
 )
 class RIDE(Experts, LDAMDRW):
-    slot = None
+    slot = None  # type: ignore[assignment]
 
     def build(self) -> None:
         super().build()

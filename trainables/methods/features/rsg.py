@@ -76,7 +76,7 @@ class Generator(nn.Module):
     "Wang et al. 2021, RSG: A Simple but Effective Module for Learning Imbalanced Datasets",
 )
 class RSG(LDAMDRW):
-    slot = None
+    slot = None  # type: ignore[assignment]
     is_frequent: Tensor
 
     def build(self) -> None:
