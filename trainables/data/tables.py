@@ -1,6 +1,7 @@
 """CSV and Excel tables, as people really save them."""
 
 import csv
+import unicodedata
 import zipfile
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -118,7 +119,7 @@ def _cell_text(value: object) -> str:
 
 def _filled(rows: Iterator[Row]) -> Iterator[Row]:
     for line, cells in rows:
-        stripped = [cell.strip() for cell in cells]
+        stripped = [unicodedata.normalize("NFC", cell).strip() for cell in cells]
         if any(stripped):
             yield line, stripped
 

@@ -13,11 +13,6 @@ from trainables.data.sources import load_dataset, load_images, resolve_source
 from trainables.errors import InputError
 
 
-@pytest.fixture(autouse=True)
-def own_cache(tmp_path_factory, monkeypatch):
-    monkeypatch.setenv("EVENHAND_CACHE", str(tmp_path_factory.mktemp("cache")))
-
-
 def test_resolving_makes_plain_absolute_paths_once(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     source = {"labels": {"train": Path("my data/a.csv")}, "images": ("~/x", "../y.zip"), "size": 9}

@@ -92,6 +92,7 @@ def _settle_given_splits(listing: Listing, options: Options) -> None:
         rows["split"] = ""
         return
     if "train" not in given:
+        _refuse_or_skip(listing, options)  # such as for another word for it
         raise InputError(
             f"The data has the splits {some(sorted(given))}, but no train split. "
             "Set `resplit: true` to split all its images anew."

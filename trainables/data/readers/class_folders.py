@@ -6,6 +6,7 @@ from trainables.data.readers.files import Tree, shared_folder
 from trainables.data.readers.listing import Listing, new_rows, some
 from trainables.data.readers.matching import split_named
 from trainables.data.readers.options import Options
+from trainables.errors import InputError
 
 
 def list_class_folders(tree: Tree, options: Options) -> Listing:
@@ -24,8 +25,16 @@ def list_class_folders(tree: Tree, options: Options) -> Listing:
     level = -1 if options.class_folder == "last" else 0
     labels = [parts[folder][level] if parts[folder] else "" for folder in folders]
 
+    if not any(labels) and not options.monica_splits:
+        raise InputError(
+            f"The images in {tree.place} are not in two or more class folders, and no label table "
+            "is among them. Give the table, or the folder that holds both, as the data."
+        )
+
     listing = Listing(new_rows(name=tree.images, file=tree.images, label=labels))
-    listing.steps.append(f"Read {len(labels):,} images from class folders in {tree.place}.")
+    listing.steps.append(
+        f"Read {len(labels):,} images, with their folders as classes, in {tree.place}."
+    )
     listing.flag(listing.rows["label"] == "", "image outside any class folder")
     if others := sorted(set(tree.names) - set(tree.images)):
         listing.steps.append(f"Left out the files that are not images: {some(others, 3)}.")

@@ -61,10 +61,16 @@ def list_table(tree: Tree, table: pd.DataFrame, title: str, options: Options) ->
         shared["clean"] = table[options.clean_label_column]
     rows = pd.concat([new_rows(name=table[c], **shared) for c in images], ignore_index=True)
 
-    chosen = {"images": images, "labels": labels, "groups": [group], "splits": [split]}
-    said = "; ".join(f"{role} from {some(map(str, c))}" for role, c in chosen.items() if c[0])
+    chosen = {
+        "images": images,
+        "labels": labels,
+        "groups": as_list(group),
+        "splits": as_list(split),
+    }
+    said = "; ".join(f"{role} from {some(names)}" for role, names in chosen.items() if names)
     listing = Listing(rows, indicators, [f"Read {len(table):,} rows of {title}: {said}."])
     listing.guessed_labels = not options.label_column
+    listing.flag(rows["name"] == "", "row without an image")
     listing.flag(rows["detail"] != "", "label that is not 0 or 1", rows["detail"])
     splits = rows["split"].map(split_named)
     listing.flag((splits == "") & (rows["split"] != ""), "unknown split", rows["split"])

@@ -1,6 +1,7 @@
 """Labels as class indices. Only training and validation rows decide what the classes are."""
 
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 
@@ -13,8 +14,9 @@ from trainables.data.readers.options import Options, as_list
 from trainables.errors import InputError
 
 MAX_CLASSES = 1000
-# Not "none" or "-", which can be grades.
-NO_VALUE = {"", "na", "n/a", "#n/a", "nan", "<na>", "null", "?"}
+# With spreadsheets' errors, but not "none" or "-", which can be grades.
+NO_VALUE = re.compile(r"|#?n/?a|<na>|nan|null|-?inf|\?|#[a-z/0]+[!?]")
+ONLY_IN_TEST = "label found only in the test split"
 
 
 @dataclass(frozen=True)
@@ -26,8 +28,12 @@ class Labels:
 
 def canonical(cells: pd.Series) -> pd.Series:
     """One spelling for each value, and '' for none."""
-    keys = {cell: plain_number(" ".join(cell.split())).casefold() for cell in cells.unique()}
-    return cells.map({cell: "" if key in NO_VALUE else key for cell, key in keys.items()})
+    return cells.map({cell: _key(cell) for cell in cells.unique()})
+
+
+def _key(cell: str) -> str:
+    key = " ".join(unicodedata.normalize("NFKC", cell).casefold().rstrip(".").split())
+    return "" if NO_VALUE.fullmatch(key) else plain_number(key)
 
 
 def encode_labels(listing: Listing, options: Options) -> Labels:
@@ -78,6 +84,9 @@ def _classes_found(listing: Listing) -> list[str]:
     for forms in spellings.values():
         if len(set(forms)) > 1:
             listing.steps.append(f"Took {some(dict.fromkeys(forms))} as one class.")
+    words = [forms[0] for key, forms in spellings.items() if not key.lstrip("-").isdigit()]
+    if 0 < 2 * len(words) < len(spellings):
+        listing.warnings.append(f"Most classes are numbers, but not {some(words)}. Is that a slip?")
     if joined := [forms[0] for forms in spellings.values() if re.search(r"[|;]", forms[0])]:
         listing.warnings.append(
             f"Labels such as '{joined[0]}' were each taken as one class. If they are lists of "
@@ -104,7 +113,7 @@ def _single_labels(listing: Listing, classes: list[str], options: Options) -> La
     given, clean = canonical(rows["label"]), canonical(rows["clean"])
     if options.classes and not any(key.isdigit() for key in index):  # names for numbered classes
         index |= {str(i): i for i in range(len(classes))}
-    problem = "label not in `classes`" if options.classes else "label found only in the test split"
+    problem = "label not in `classes`" if options.classes else ONLY_IN_TEST
     listing.flag(~given.isin(index), problem, rows["label"])
     listing.flag(~clean.isin([*index, ""]), "clean label that is no class", rows["clean"])
     numbers = [keys.map(index).fillna(-1).to_numpy(np.int64) for keys in (given, clean)]
@@ -121,7 +130,7 @@ def _spread_lists(listing: Listing, separator: str) -> None:
     _check_count(listing.indicators)
     columns = canonical(items["label"]).map(_positions(listing.indicators)).fillna(-1)
     known = (columns >= 0).to_numpy()
-    listing.flag(rows.index.isin(items.index[~known]), "label found only in the test split")
+    listing.flag(rows.index.isin(items.index[~known]), ONLY_IN_TEST)
     matrix = np.full((len(rows), len(listing.indicators)), "0")
     matrix[items.index[known], columns[known].astype(int)] = "1"
     rows["label"] = ["".join(row) for row in matrix]

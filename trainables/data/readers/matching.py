@@ -9,6 +9,7 @@ from functools import lru_cache
 
 from trainables.data.readers.files import is_image, shared_folder
 
+MANY = 16  # a name that fits this many files is ambiguous, with no need to look at them all
 SPLIT_WORD = re.compile(
     r"(?:\w\. )?(?:(?P<train>train(?:ing)?)|(?P<val>val(?:id(?:ation)?)?|dev)"
     r"|(?P<test>test(?:ing)?))(?:[ _-]?(?:set|data|images?|labels?|split))?",
@@ -33,7 +34,9 @@ def without_suffix(name: str) -> str:
 
 
 def plain_number(text: str) -> str:
-    """Spreadsheets write 7 as 7, 7.0, 7,0 or 007."""
+    """Programs write 7 as 7, 7.0, 7,0, 007 or 7.000e+00."""
+    if re.fullmatch(r"-?\d(\.\d+)?[eE]\+0\d", text) and float(text).is_integer():
+        return str(int(float(text)))
     match = re.fullmatch(r"(-?)0*(\d+)(?:[.,]0{1,2})?", text)
     return match[1] + match[2] if match else text
 
@@ -61,6 +64,10 @@ class Matcher:
         for depth in range(len(parts) - 1, 0, -1):
             whole = depth + self._shared.count("/") - 1
             found = found or [n for n in self._ending(parts[-depth:]) if n.count("/") == whole]
+        if len(found) >= MANY:
+            return found
+        if written := split_of_path(cell):
+            found = [name for name in found if split_of_path(name) in (written, "")]
         if len(found) > 1 and split:
             found = [name for name in found if split_of_path(name) == split] or found
         for fits in (
@@ -78,5 +85,4 @@ class Matcher:
             index = self._by_depth[depth] = defaultdict(list)
             for name in self._names:
                 index["/".join(_parts(name.removeprefix(self._shared))[-depth:])].append(name)
-        # Enough to show that a name is ambiguous, without a search that grows with its square.
-        return self._by_depth[depth].get("/".join(parts), [])[:16]
+        return self._by_depth[depth].get("/".join(parts), [])[:MANY]

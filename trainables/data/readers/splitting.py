@@ -71,7 +71,7 @@ def balanced(
     if counts.min() < each:
         raise InputError(
             f"A balanced test split needs {each} images of each class, but "
-            f"'{classes[counts.argmin()]}' can give it only {counts.min()}."
+            f"'{classes[int(counts.argmin())]}' can give it only {counts.min()}."
         )
     chosen = [rng.permutation(np.flatnonzero(labels == k))[:each] for k in range(len(classes))]
     return np.sort(np.concatenate(chosen))

@@ -21,6 +21,11 @@ cached_pixels("key", (4,), write)
 """
 
 
+@pytest.fixture(autouse=True)
+def empty_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("EVENHAND_CACHE", str(tmp_path_factory.mktemp("cache")))
+
+
 def test_files_are_decoded_once_and_again_when_one_changes(tmp_path, monkeypatch):
     write_images(tmp_path, ["a.png", "b.png"])
     load_images(tmp_path, PREPROCESSING)

@@ -74,6 +74,11 @@ def test_a_zip_past_a_limit_is_refused(tmp_path, monkeypatch, limit):
         load_dataset(write_zip(tmp_path / "d.zip", NAMES))
 
 
+def test_images_without_any_labels_ask_for_a_table(tmp_path):
+    with pytest.raises(InputError, match="Give the table"):
+        load_dataset(write_zip(tmp_path / "d.zip", ["images/1.png", "images/2.png"]))
+
+
 def test_a_truncated_zip_is_refused(tmp_path):
     path = write_zip(tmp_path / "d.zip", NAMES)
     path.write_bytes(path.read_bytes()[:500])

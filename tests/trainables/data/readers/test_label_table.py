@@ -61,9 +61,15 @@ def test_a_cell_finds_its_own_file_and_no_other(cell, found):
     assert Matcher([f"x/{file}" for file in files]).find(cell) == found
 
 
+def test_a_missing_training_image_is_not_replaced_by_a_test_image_of_its_name():
+    assert Matcher(["test/1.png"]).find("train/1.png") == []
+
+
 def test_spellings_of_one_label_are_one_class(load):
-    dataset = load("label", lambda i: [["10", "10.0", "2", "None", "None", "none"][i % 6]])
+    spellings = ["10", "10.0", "1.000e+01", "2", "2", "２", "None", "None", "none."]
+    dataset = load("label", lambda i: [spellings[i % len(spellings)]])
     assert dataset.classes == ("2", "10", "None")
+    assert "numbers, but not 'None'" in dataset.warnings[0]
 
 
 def test_one_hot_columns_keep_their_order_and_lose_unused_ones(load):
@@ -110,7 +116,7 @@ def test_all_bad_rows_are_reported_together_and_skipped_only_on_request(load, tm
     (tmp_path / "images/i3.png").write_bytes(samples.encoded("cut")[:60])
     table = {
         "header": "label",
-        "cells": lambda i: ["N/A" if i == 5 else "" if i == 6 else i % 2],
+        "cells": lambda i: ["#N/A" if i == 5 else "" if i == 6 else i % 2],
         "more": [("gone", 1), ("i0", 0), ("i1", 0)],
     }
     with pytest.raises(InputError) as error:
