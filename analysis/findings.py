@@ -77,6 +77,11 @@ class Findings:
         return reversals.agreement(self.block, self.pairs)
 
     @cached_property
+    def main_agreement(self) -> pd.Series:
+        rows = self.agreement.set_index(["arm_a", "arm_b"]).sort_index()
+        return rows.loc[self.first.name, self.last.name]
+
+    @cached_property
     def gains(self) -> pd.DataFrame:
         return effects.gains(self.block)
 

@@ -103,7 +103,7 @@ def _section(found: Findings, number: int, attached: Attachments) -> dict[str, A
         "found": found,
         "choice": verdict.choice(found),
         "survival": verdict.survival(found),
-        "gain": verdict.source_of_gain(found),
+        "summary": verdict.correlation(found) + verdict.source_of_gain(found),
         "cautions": flags.cautions(found),
         "slope": attached.figure(figures.slope, found, number),
         "budget": attached.figure(figures.budget, found, number),

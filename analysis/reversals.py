@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from analysis.blocks import Arm, Block, aligned
 from analysis.inference import ALPHA, Estimate, holm, kendall_tau, means, pairs
@@ -87,7 +87,9 @@ def agreement(block: Block, outcomes: pd.DataFrame) -> pd.DataFrame:
 
 def detectable(gaps: Estimate, tests: int, power: float = POWER) -> float:
     """The true difference that a typical pair shows with chance `power`, among `tests` tests."""
-    sizes = (stdtrit(gaps.df, 1 - ALPHA / 2 / max(tests, 1)) + stdtrit(gaps.df, power)) * gaps.se
+    critical = stdtrit(gaps.df, 1 - ALPHA / 2 / max(tests, 1))
+    # The normal approximation to the noncentral t.
+    sizes = (critical + ndtri(power) * np.sqrt(1 + critical**2 / (2 * gaps.df))) * gaps.se
     return float(np.median(sizes[sizes > 0])) if (sizes > 0).any() else np.nan
 
 

@@ -40,7 +40,7 @@ def changes(found: Findings) -> Iterator[Table]:
             ("", "arms"): [f"{r.arm_a} → {r.arm_b}" for r in rows],
             ("Kendall's tau", "seen"): [number(r.tau) for r in rows],
             ("Kendall's tau", "noise alone"): [number(r.tau_noise) for r in rows],
-            ("Kendall's tau", "its 5% low"): [number(r.tau_noise_low) for r in rows],
+            ("Kendall's tau", "5th percentile"): [number(r.tau_noise_low) for r in rows],
             **{("pairs", name): [str(getattr(r, name)) for r in rows] for name in OUTCOMES},
         }
         note = (
@@ -58,7 +58,9 @@ def changes(found: Findings) -> Iterator[Table]:
             ("", "before"): [signed(r.lead_a) for r in rows],
             ("", "after"): [signed(r.lead_b) for r in rows],
         }
-        note = f"In points. {len(rows)} of {len(lost)} are shown; tables/pairs.csv has every pair."
+        note = "In points."
+        if len(lost) > len(rows):
+            note += f" These are {len(rows)} of {len(lost)}; tables/pairs.csv has every pair."
         yield Table("pairs", "Leads that reversed or vanished", columns, note, text_columns=3)
 
 

@@ -54,11 +54,12 @@ def cautions(found: Findings) -> list[str]:
 def _missing_runs(study: Study) -> str:
     each = (study.settings.get("seeds") or 0) * (study.search.get("repeats") or 1)
     done = study.results.groupby(["task", "backbone", "method", "arm"]).size().to_dict()
-    transferred = {key[:2] for key in done if key[-1] == "transferred"}
     planned = []
     for cell in study.cells:
         key = tuple(str(cell[name]) for name in ("task", "backbone", "method"))
-        arms = {"fixed": True, "tuned": cell.get("trials"), "transferred": key[:2] in transferred}
+        tuned, baseline = cell.get("trials"), study.tasks.get(key[0], {}).get("baseline")
+        transferred = tuned and baseline and study.settings.get("transferred")
+        arms = {"fixed": True, "tuned": tuned, "transferred": transferred}
         planned += [(*key, arm) for arm, wanted in arms.items() if wanted]
     missing = sum(max(0, each - done.get(key, 0)) for key in planned)
     return (

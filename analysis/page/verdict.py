@@ -5,7 +5,7 @@ import pandas as pd
 
 from analysis.findings import Findings
 from analysis.inference import ALPHA, holm
-from analysis.page.words import counted, duration, listed, metric_name, percent, signed
+from analysis.page.words import counted, duration, listed, metric_name, number, percent, signed
 
 # A rival is worth naming as cheaper only well beyond the noise of timing.
 CHEAPER = 1.5
@@ -24,16 +24,17 @@ def headline(found: list[Findings]) -> str:
     if not compared:
         if all(len(each.block.methods) < 2 for each in found):
             return "With one method there is no ranking to test."
-        return "No two methods have scores in two arms, so this ranking has not met a second test."
+        if all(len(each.block.arms) == 1 for each in found):
+            return f"Only {_origin(found)} has scores, so its ranking has met no second test."
+        return "No two methods have scores in two arms, so no lead can be tested."
     if not any(_testable(each) for each in compared):
         return "One run per method can't tell a real difference from noise."
     outcomes = pd.concat([each.main_pairs["outcome"] for each in compared]).value_counts()
     claims = outcomes.reindex(FATES, fill_value=0)
-    arms = {(each.first.name, each.last.name) for each in compared}
-    tuning = arms == {("fixed", "tuned")}
-    origin = "of the fixed recipe" if tuning else "of the first arm"
+    origin = f"of {_origin(compared)}"
     if not claims.sum():
         return f"No lead {origin} stood clear of noise, so there was none to overturn."
+    tuning = all((each.first.name, each.last.name) == ("fixed", "tuned") for each in compared)
     change = "tuning" if tuning else "the change of arm"
     if claims["held"] == claims.sum():
         return f"Every clear lead {origin} survived {change}."
@@ -51,15 +52,20 @@ def overview(found: list[Findings]) -> list[str]:
     compared = [each for each in found if len(each.main_pairs) and _testable(each)]
     sentences = []
     if len(compared) > 1:
-        sentences.append(_fates(pd.concat([each.main_pairs for each in compared]), "the first arm"))
-        pairs = pd.concat([each.pairs for each in compared])
-        reversed_ = (pairs["outcome"] == "reversed").to_numpy()
-        if reversed_.any():
-            strict = (holm(pairs["p"].to_numpy(float))[reversed_] < ALPHA).sum()
+        main = pd.concat([each.main_pairs for each in compared])
+        sentences.append(f"In all, of {_fates(main, _origin(compared))}")
+        pairs = pd.concat(
+            [
+                each.pairs.assign(main=each.pairs.index.isin(each.main_pairs.index))
+                for each in compared
+            ]
+        )
+        reported = (pairs["main"] & (pairs["outcome"] == "reversed")).to_numpy()
+        if reported.any():
+            strict = (holm(pairs["p"].to_numpy(float))[reported] < ALPHA).sum()
             sentences.append(
-                f"Each task and backbone is tested on its own. Of the "
-                f"{counted(reversed_.sum(), 'reversal')} between any two arms, {strict:,} would "
-                "remain with one correction for the whole study."
+                "Each task and backbone is tested on its own; one correction for the whole study "
+                f"would leave {counted(strict, 'reversal')}."
             )
     if any(len(each.block.arms) > 1 for each in found):
         by_repeat = all(each.last.unit == "repeat" for each in found)
@@ -77,15 +83,13 @@ def survival(found: Findings) -> list[str]:
     pairs = found.main_pairs
     if pairs.empty or not _testable(found):
         return []
-    first, last = found.first.name, found.last.name
-    sentences = [_fates(pairs, f"the {first} arm")]
+    sentences = [f"Of {_fates(pairs, _origin([found]))}"]
     for pair in pairs[pairs["outcome"] == "reversed"].nsmallest(1, "p").itertuples():
         sentences.append(
-            f"{pair.method_a} led {pair.method_b} by {percent(pair.lead_a)} points in the {first} "
-            f"arm, and trails it by {percent(-pair.lead_b)} in the {last} arm."
+            f"There, {pair.method_a} led {pair.method_b} by {percent(pair.lead_a)} points; it "
+            f"trails by {percent(-pair.lead_b)} in the {found.last.name} arm."
         )
-    agreement = found.agreement.set_index(["arm_a", "arm_b"])
-    if np.isfinite(size := agreement.loc[(first, last), "detectable"]):
+    if np.isfinite(size := found.main_agreement["detectable"]):
         sentences.append(
             f"A reversal of less than about {percent(size)} points each way could have been missed."
             if size < 1
@@ -125,7 +129,20 @@ def choice(found: Findings) -> list[str]:
                 f"Its lead over the baseline, {found.baseline}, is {percent(lead.lead)} points, "
                 f"which is {noise} noise."
             )
+            if lead.clear and lead.lead < _test_set_margin(found, best):
+                sentences.append("But the test set is too small to promise that for new patients.")
     return sentences + _cost(found, best, rivals if top["n"] > 1 else [])
+
+
+def correlation(found: Findings) -> list[str]:
+    if found.main_pairs.empty or np.isnan(tau := found.main_agreement["tau"]):
+        return []
+    noise = found.main_agreement["tau_noise"]
+    beside = f"; if the arms were interchangeable it would be about {number(noise)}"
+    return [
+        f"Kendall's tau between the {found.first.name} and {found.last.name} rankings is "
+        f"{number(tau)}{'' if np.isnan(noise) else beside}."
+    ]
 
 
 def source_of_gain(found: Findings) -> list[str]:
@@ -139,7 +156,7 @@ def source_of_gain(found: Findings) -> list[str]:
     sentences = [f"Tuning moved the average method by {signed(gains[whole].mean())} points."]
     if shared in gains:
         # The baseline's transferred recipe is its tuned one, so it says nothing here.
-        others = gains[[whole, shared]].drop(index=found.baseline, errors="ignore").dropna()
+        others = gains.loc[gains.index != found.baseline, [whole, shared]].dropna()
         if len(others):
             total, recipe = others.mean()
             sentences.append(
@@ -147,6 +164,11 @@ def source_of_gain(found: Findings) -> list[str]:
                 f"{signed(recipe)}, and a search of their own a further {signed(total - recipe)}."
             )
     return sentences
+
+
+def _origin(found: list[Findings]) -> str:
+    names = {each.first.name for each in found}
+    return f"the {names.pop() if len(names) == 1 else 'first'} arm"
 
 
 def _testable(found: Findings) -> bool:
@@ -157,12 +179,19 @@ def _fates(pairs: pd.DataFrame, arm: str) -> str:
     counts = pairs["outcome"].value_counts()
     claims = sum(counts.get(outcome, 0) for outcome in FATES)
     total = counted(len(pairs), "pair")
-    text = f"Of {total} of methods, {claims or 'none'} differed beyond noise in {arm}"
+    text = f"{total} of methods, {claims or 'none'} differed beyond noise in {arm}"
     fates = listed(f"{counts[name]:,} {fate}" for name, fate in FATES.items() if name in counts)
     text += f": {fates}." if fates else "."
     if "emerged" in counts:
         text += f" {counted(counts['emerged'], 'lead')} showed only afterwards."
     return text
+
+
+def _test_set_margin(found: Findings, method: str) -> float:
+    table = found.errors.test_set
+    if table.empty:
+        return np.nan
+    return table.set_index(["method", "arm"])["lead_margin"].get((method, found.last.name), np.nan)
 
 
 def _cost(found: Findings, best: str, rivals: list[str]) -> list[str]:

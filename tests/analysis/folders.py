@@ -1,6 +1,8 @@
 """Writes simulated study folders, whose predictions agree with their scores."""
 
+import html
 import json
+import re
 from itertools import product
 
 import numpy as np
@@ -103,12 +105,17 @@ def write_study(
     search = {"trials": trials, "startup": 5, "repeats": repeats, "pruning": "none"}
     settings = {"format_version": 1, "name": "simulated", "seeds": seeds, "search": search}
     (folder / "study.yaml").write_text(
-        yaml.safe_dump(settings | {"record": record}, sort_keys=False)
+        yaml.safe_dump(settings | {"transferred": True, "record": record}, sort_keys=False)
     )
     for name, rows in tables.items():
         if rows:
             pd.DataFrame(rows).to_csv(folder / f"{name}.csv", index=False)
     return folder
+
+
+def page_text(page):
+    markup = re.sub(r"(?s)<style.*?</style>", "", page.read_text(encoding="utf-8"))
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", markup)).split())
 
 
 def _trials(rng, trials, repeats):

@@ -56,3 +56,34 @@ def power(rng, methods, units, gap, ratio=1):
     truth = np.zeros(methods)
     truth[:2] = gap / 2, -gap / 2
     return reversals(draw(rng, truth, units, ratio), draw(rng, -truth, units, ratio))[:, 0].mean()
+
+
+def near_copies(rng, units):
+    """The hardest null, where eight of ten methods share their noise, as derived methods do."""
+    tied = draw(rng, np.zeros(10), units)
+    tied[:, 2:] = tied[:, [2]] + 0.05 * tied[:, 2:]
+    return reversals(draw(rng, 50.0 * np.arange(10), units), tied).any(-1).mean()
+
+
+def print_figures():
+    """The figures of docs/statistics.md."""
+    rng = np.random.default_rng(0)
+    for methods in (2, 3, 10, 35):
+        for units in (2, 3, 5, 10):
+            nulls = [
+                hardest_null(rng, methods, units, ratio, **search)
+                for search in ({}, {"luck": 1, "seeds_per_unit": 3})
+                for ratio in (1, 3)
+            ]
+            false, covered = 100 * np.array(nulls).T
+            found = [100 * power(rng, methods, units, *case) for case in ((3, 1), (5, 1), (5, 3))]
+            print(
+                f"| {methods} | {units} | {covered.min():.1f}–{covered.max():.1f} | "
+                f"{false[:2].max():.1f} | {false[2:].max():.1f} | {found[0]:.0f} | "
+                f"{found[1]:.0f} | {found[2]:.0f} |"
+            )
+    print("near-copies:", {units: float(near_copies(rng, units)) for units in (2, 3, 5)})
+
+
+if __name__ == "__main__":
+    print_figures()

@@ -1,0 +1,45 @@
+"""Times the report of 35 methods, 12 tasks, 3 arms and 5 seeds. The target is one minute.
+
+    python -m tests.benchmarks.bench_report [FOLDER]
+
+A FOLDER keeps the simulated study, which takes longer to write than its report, for the next run.
+"""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from analysis.report import build_report
+from tests.analysis.folders import write_study
+
+METHODS, TASKS, SEEDS = 35, 12, 5
+
+
+def simulate(folder):
+    rng = np.random.default_rng(0)
+    skills = {}
+    for name in ["erm", *(f"method_{number}" for number in range(1, METHODS))]:
+        skill = rng.normal(1.6, 0.1) + rng.normal((0, 0.1, 0.2), (0.1, 0.05, 0.05))
+        skills[name] = dict(zip(("fixed", "transferred", "tuned"), skill, strict=True))
+    noisy = {"metric": "accuracy", "checkpoint": "last5", "tag": "label noise"}
+    tasks = {f"task_{i}": noisy if i % 2 else {"tag": "long tail"} for i in range(TASKS)}
+    write_study(folder, skills, tasks, SEEDS, trials=30, images=2000, classes=8, epochs=50)
+
+
+def main(folder):
+    if not (folder / "study.yaml").exists():
+        simulate(folder)
+    wall, cpu = time.perf_counter(), time.process_time()
+    page = build_report(folder)
+    print(
+        f"{METHODS} methods, {TASKS} tasks, {SEEDS} seeds: {time.process_time() - cpu:.1f} s of "
+        f"CPU, {time.perf_counter() - wall:.1f} s of wall time, {page.stat().st_size / 1e6:.1f} MB"
+    )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(sys.argv[1] if sys.argv[1:] else scratch))
