@@ -11,7 +11,9 @@ import torch
 from trainables.config import Precision
 
 
-def pick_device() -> torch.device:
+def pick_device(cpu_only: bool = False) -> torch.device:
+    if cpu_only:
+        return torch.device("cpu")
     if torch.cuda.is_available():
         return torch.device("cuda")
     return torch.device("mps" if torch.backends.mps.is_available() else "cpu")

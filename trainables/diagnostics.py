@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from trainables.data.dataset import Split
 
@@ -50,11 +51,20 @@ def selection_quality(
     return _shares(outcomes)
 
 
-def suspicion(labels: np.ndarray, mean_probs: np.ndarray) -> np.ndarray:
-    """How far the predictions, averaged over the epochs, stay from the given label: 0 to 1."""
-    if labels.ndim == 2:
-        return np.abs(labels - mean_probs).max(axis=1)
-    return 1 - mean_probs[np.arange(len(labels)), labels]
+def suspect_table(train: Split, mean_probs: np.ndarray, classes: Sequence[str]) -> pd.DataFrame:
+    """Training images by how far the predictions, averaged over the epochs, stay from the label."""
+    names = np.array(classes)
+    if train.labels.ndim == 2:
+        suspicion = np.abs(train.labels - mean_probs).max(axis=1)
+        given = ["|".join(names[row > 0]) for row in train.labels]
+        predicted = ["|".join(names[row >= 0.5]) for row in mean_probs]
+    else:
+        suspicion = 1 - mean_probs[np.arange(len(train)), train.labels]
+        given, predicted = list(names[train.labels]), list(names[mean_probs.argmax(axis=1)])
+    table = pd.DataFrame(
+        {"id": train.ids, "label": given, "predicted": predicted, "suspicion": suspicion}
+    )
+    return table.sort_values("suspicion", ascending=False, kind="stable")
 
 
 def _shares(outcomes: dict[str, np.ndarray]) -> dict[str, float]:

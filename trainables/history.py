@@ -19,6 +19,10 @@ def rule_epochs(rule: Checkpoint, validation: list[float]) -> list[int]:
     return list(range(count - min(LAST_EPOCHS, (count + 1) // 2), count))
 
 
+def objective_at(rule: Checkpoint, validation: list[float]) -> float:
+    return float(np.mean([validation[epoch] for epoch in rule_epochs(rule, validation)]))
+
+
 @dataclass
 class History:
     """Holds only tensors and plain values, so that it loads without unpickling code."""

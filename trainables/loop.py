@@ -15,7 +15,7 @@ from trainables import diagnostics
 from trainables.config import RunConfig
 from trainables.data.feed import Feed
 from trainables.device import configure, seed_everything, settle_precision
-from trainables.history import History
+from trainables.history import History, objective_at
 from trainables.materials import Materials
 from trainables.methods.base import Method, Validation
 from trainables.optimizers import apply_schedule, lr_factor
@@ -71,10 +71,14 @@ class Training:
             finite_weights = self._weights()
             if self.config.task.checkpoint == "best_val" and history.epochs("best_val") == [epoch]:
                 history.best_weights = finite_weights
-            if self._objective() < dict(self.config.cutoffs).get(epoch + 1, -math.inf):
+            if self.objective() < dict(self.config.cutoffs).get(epoch + 1, -math.inf):
                 return self._outcome("pruned")
             after_epoch(self)
         return self._outcome("ok")
+
+    def objective(self) -> float:
+        """The validation score under the task's rule, if the run ended now."""
+        return objective_at(self.config.task.checkpoint, self.history.scores("val"))
 
     def state(self) -> dict[str, Any]:
         """All that `restore` needs to go on from the end of the last epoch."""
@@ -171,9 +175,6 @@ class Training:
             epochs = used if status == "diverged" else history.epochs(rule)
             metrics[f"score_{rule}"] = history.mean("test", epochs)
         return metrics | {"score_oracle": max(history.scores("test"))}
-
-    def _objective(self) -> float:
-        return self.history.mean("val", self.history.epochs(self.config.task.checkpoint))
 
     def _last_validation(self) -> Validation | None:
         if self.history.val_probs is None:

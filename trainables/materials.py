@@ -10,6 +10,7 @@ from trainables.backbones.factory import NetworkFactory
 from trainables.config import RunConfig
 from trainables.data.dataset import Split
 from trainables.data.feed import Feed, label_tensor
+from trainables.data.noise import stated_rate
 from trainables.device import seed_everything, settle_precision
 from trainables.errors import InputError
 from trainables.methods.base import Method, Setting
@@ -39,18 +40,11 @@ class Materials:
         return build_method(config, self.classes, labels, self.networks, parent)
 
 
-def stated_noise_rate(noise: dict | None) -> float | None:
-    noise = noise or {}
-    if noise.get("assumed_rate") is not None:
-        return noise["assumed_rate"]
-    return None if noise.get("kind") == "real" else noise.get("rate")
-
-
 def unsuited(method: type[Method], multilabel: bool, noise: dict | None) -> str | None:
     """Why the method cannot run on such a task, if it cannot."""
     if not (method.multi_label if multilabel else method.single_label):
         return f"it has no {'multi' if multilabel else 'single'}-label form"
-    if method.needs_noise_rate and stated_noise_rate(noise) is None:
+    if method.needs_noise_rate and (not noise or stated_rate(noise) is None):
         return "it needs a noise rate: give the task `noise: {kind: real, assumed_rate: ...}`"
     return None
 
@@ -80,7 +74,7 @@ def build_method(
         labels=label_tensor(labels).to(device),
         class_groups=torch.tensor(class_groups(counts.astype(int), config.task.groups)).to(device),
         noise_kind=noise["kind"] if noise else None,
-        noise_rate=stated_noise_rate(noise) if method.needs_noise_rate else None,
+        noise_rate=stated_rate(noise) if noise and method.needs_noise_rate else None,
         input_size=networks.size,
         new_network=lambda: networks(len(classes), reduced),
         parent=parent,

@@ -1,0 +1,107 @@
+"""Carries files between the driver's store and nodes that share no disk with it."""
+
+import contextlib
+import hashlib
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import ray
+from filelock import FileLock
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from studies.files import whole_file
+from studies.store import Store
+from trainables.data.readers.cache import cache_folder
+
+CHUNK_BYTES = 32 << 20
+CLEANUP_SECONDS = 5
+
+
+class Depot:
+    """An actor on the driver's node."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def chunk(self, name: str, offset: int) -> bytes | None:
+        if (path := self._store.fetch(name)) is None:
+            return None
+        with path.open("rb") as file:
+            file.seek(offset)
+            return file.read(CHUNK_BYTES)
+
+    def read(self, name: str) -> bytes | None:
+        return self._store.read(name)
+
+    def write(self, name: str, content: bytes) -> None:
+        self._store.write(name, content)
+
+
+@dataclass(frozen=True)
+class RemoteStore:
+    """The store as any node sees it. A file is fetched once per node."""
+
+    store: Store
+    driver_node: str
+    depot: Any = field(compare=False)
+
+    def fetch(self, name: str) -> Path | None:
+        if _this_node() == self.driver_node:
+            return self.store.fetch(name)
+        copies = _node_copies(self.store)
+        copies.root.mkdir(parents=True, exist_ok=True)
+        with FileLock(copies.root / "lock"):
+            if not copies.fetch(name):
+                with contextlib.suppress(FileNotFoundError):
+                    self._download(name, copies.root / name)
+                copies.trim_networks()
+        return copies.fetch(name)
+
+    def read(self, name: str) -> bytes | None:
+        return ray.get(self.depot.read.remote(name))
+
+    def write(self, name: str, content: bytes) -> None:
+        ray.get(self.depot.write.remote(name, content))
+
+    def _download(self, name: str, target: Path) -> None:
+        with whole_file(target) as file:
+            while (chunk := ray.get(self.depot.chunk.remote(name, file.tell()))) != b"":
+                if chunk is None:
+                    raise FileNotFoundError(name)
+                file.write(chunk)
+
+
+@contextlib.contextmanager
+def remote_store(store: Store) -> Iterator[RemoteStore]:
+    options = {"num_cpus": 0, "max_concurrency": 4, "max_restarts": -1, "max_task_retries": 5}
+    actor: Any = ray.remote(Depot)
+    depot = actor.options(scheduling_strategy=_on(_this_node()), **options).remote(store)
+    try:
+        yield RemoteStore(store, _this_node(), depot)
+    finally:
+        ray.kill(depot)
+        clear = ray.remote(num_cpus=0)(_clear_copies)
+        others = [n["NodeID"] for n in ray.nodes() if n["Alive"] and n["NodeID"] != _this_node()]
+        tasks = [clear.options(scheduling_strategy=_on(node)).remote(store) for node in others]
+        if tasks:
+            ray.wait(tasks, num_returns=len(tasks), timeout=CLEANUP_SECONDS)
+
+
+def _clear_copies(store: Store) -> None:
+    shutil.rmtree(_node_copies(store).root, ignore_errors=True)
+
+
+def _node_copies(store: Store) -> Store:
+    name = hashlib.sha256(f"{store.root} {_this_node()}".encode()).hexdigest()[:16]
+    return Store(cache_folder() / "nodes" / name, store.network_bytes)
+
+
+def _this_node() -> str:
+    return ray.get_runtime_context().get_node_id()
+
+
+def _on(node: str) -> NodeAffinitySchedulingStrategy:
+    return NodeAffinitySchedulingStrategy(node, soft=False)

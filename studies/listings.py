@@ -1,0 +1,70 @@
+"""What there is: methods, backbones, data sets and built-in studies."""
+
+from typing import Any
+
+from search_spaces import SPACES
+from search_spaces.ranges import Choice, Fixed, Parameter
+
+Listing = list[dict[str, Any]]
+FAMILIES = ("baseline", "sampling, weighting", "logits, margins", "features", "derived")
+FAMILIES += ("multi-label", "label noise")  # type: ignore[assignment]
+
+
+def methods() -> Listing:
+    from trainables.methods.registry import ALIASES, registered
+
+    rows = [
+        {
+            "name": name,
+            "family": method.family,
+            "paper": method.paper,
+            "labels": ["single"] * method.single_label + ["multi"] * method.multi_label,
+            "parent": method.default_parent,
+            "needs_noise_rate": method.needs_noise_rate,
+            "slot": method.slot,
+            "fixed": {key: each.fixed for key, each in SPACES[name].items()},
+            "space": {k: v.describe() for k, v in SPACES[name].items() if not isinstance(v, Fixed)},
+            "parameters": [_describe(key, each) for key, each in SPACES[name].items()],
+        }
+        for name, method in registered().items()
+    ]
+    by_name = {row["name"]: row for row in rows}
+    rows += [
+        by_name[name] | {"name": alias, "paper": f"The same as {name}"}
+        for alias, name in ALIASES.items()
+    ]
+    return sorted(rows, key=lambda row: FAMILIES.index(row["family"]))
+
+
+def backbones() -> Listing:
+    import timm
+
+    pretrained = timm.list_pretrained()
+    bare = set(timm.list_models()) - {name.split(".")[0] for name in pretrained}
+    rows = [{"name": name, "weights": "pretrained"} for name in pretrained]
+    return rows + [{"name": name, "weights": "random"} for name in (*sorted(bare), "tiny")]
+
+
+def datasets() -> Listing:
+    from trainables.data.catalog import list_datasets
+
+    return list(list_datasets())
+
+
+def studies() -> Listing:
+    from studies.files import read_mapping
+    from studies.study_file import built_in_studies
+
+    return [
+        {"name": name, "description": read_mapping(path)["description"], "file": str(path)}
+        for name, path in built_in_studies().items()
+    ]
+
+
+def _describe(name: str, parameter: Parameter) -> str:
+    if isinstance(parameter, Fixed):
+        return f"{name} = {parameter.fixed}"
+    if isinstance(parameter, Choice):
+        return f"{name} = {parameter.fixed} ({', '.join(map(str, parameter.options))})"
+    scale = {"linear": "", "log": ", log", "near_one": ", log of 1 − x"}[parameter.scale]
+    return f"{name} = {parameter.fixed:g} ({parameter.low:g} to {parameter.high:g}{scale})"

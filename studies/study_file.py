@@ -1,0 +1,143 @@
+"""Finds a study file, applies the command line's changes and makes its paths absolute."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from studies.files import read_mapping
+from studies.schema import MethodEntry, Study, validated
+from trainables.data.readers.options import PATH_KEYS
+from trainables.data.sources import resolve_source
+from trainables.errors import InputError, unknown
+
+BUILT_IN = Path(__file__).parent / "builtin"
+SHORTCUT_KEYS = {"trials": "search.trials"}
+
+
+def built_in_studies() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(BUILT_IN.glob("*.yaml"))}
+
+
+def load_study(source: str | Path, changes: Mapping[str, Any] | None = None) -> Study:
+    """`changes` holds dotted keys, and the shortcuts data, methods, backbones, trials, epochs."""
+    path = _locate(source)
+    values = read_mapping(path)
+    values.pop("record", None)  # a study's folder holds a study file too
+    if not any(str(key).lower() == "name" for key in values):
+        values["name"] = path.stem
+    study = validated(Study, values, path.name)
+    if changes:
+        values = study.model_dump(mode="json")
+        for key, value in changes.items():
+            _change(values, key, value)
+        study = validated(Study, values, f"{path.name} with the command line's changes")
+    return resolve_paths(study, path.parent)
+
+
+def resolve_paths(study: Study, base: Path) -> Study:
+    for name, task in study.tasks.items():
+        if task.data is None:
+            raise InputError(f"Task '{name}' has no data: give `--data`, or its `data` key.")
+        task.data = resolve_source(task.data, base)
+    for methods in (
+        study.methods,
+        study.multilabel_methods,
+        *(t.methods for t in study.tasks.values()),
+    ):
+        for entry in methods or ():
+            _resolve_method(entry, base)
+    for backbone in study.backbones:
+        if backbone.weights not in ("pretrained", "random"):
+            backbone.weights = _absolute(backbone.weights, base)
+    return study
+
+
+def _locate(source: str | Path) -> Path:
+    path, names = Path(source).expanduser(), built_in_studies()
+    if not path.is_file() and str(source).lower() in names:
+        return names[str(source).lower()]
+    if not path.exists() and not path.suffix and len(path.parts) == 1:
+        raise unknown("study", source, names)
+    return path.absolute()
+
+
+def _resolve_method(entry: MethodEntry, base: Path) -> None:
+    entry.method = [_absolute(p, base) if p.endswith(".py") else p for p in entry.method]
+    if isinstance(entry.parent, str) and entry.parent.endswith(".py"):
+        entry.parent = _absolute(entry.parent, base)
+    elif isinstance(entry.parent, MethodEntry):
+        _resolve_method(entry.parent, base)
+
+
+def _absolute(path: str, base: Path) -> str:
+    return str((base / Path(path).expanduser()).resolve())
+
+
+def _change(values: dict[str, Any], key: str, value: Any) -> None:
+    tasks = values["tasks"].values()
+    if key == "data":
+        for task in tasks:
+            task["data"] = resolve_source(value, Path.cwd())
+    elif key == "backbones":
+        values["backbones"] = _pick(value, values["backbones"])
+    elif key == "methods":
+        chosen = _pick(value, _method_entries(values))
+        for section in tasks:
+            section["methods"] = None
+        values |= {"methods": chosen, "multilabel_methods": None}
+    elif key == "epochs":
+        for section in (*tasks, *_method_entries(values)):
+            section["recipe"].pop("epochs", None)
+        values["recipe"]["epochs"] = value
+    else:
+        _set(values, SHORTCUT_KEYS.get(key, key), value)
+
+
+def _method_entries(values: dict[str, Any]) -> list[dict[str, Any]]:
+    lists = [values["methods"], values["multilabel_methods"]]
+    lists += [task["methods"] for task in values["tasks"].values()]
+    return [entry for methods in lists for entry in methods or () if isinstance(entry, dict)]
+
+
+def _pick(names: str | Iterable[Any], entries: list[dict[str, Any]]) -> list[Any]:
+    """A name that the study defines keeps its definition."""
+    defined = {entry["name"]: entry for entry in reversed(entries)}
+    if isinstance(names, str):
+        names = [name.strip() for name in names.split(",") if name.strip()]
+    return [defined.get(name, _here(name)) if isinstance(name, str) else name for name in names]
+
+
+def _here(value: str) -> str:
+    return _absolute(value, Path.cwd()) if value.endswith(".py") else value
+
+
+def _set(values: dict[str, Any], key: str, value: Any) -> None:
+    *route, last = key.split(".")
+    # A path on the command line is relative to where the user stands, not to the study file.
+    if last == "data":
+        value = resolve_source(value, Path.cwd())
+    elif (
+        last in (*PATH_KEYS, "weights", "method")
+        and isinstance(value, str)
+        and Path(value).exists()
+    ):
+        value = _absolute(value, Path.cwd())
+    section: Any = values
+    for step in route:
+        if isinstance(section, list):
+            named = {entry["name"]: entry for entry in section if isinstance(entry, dict)}
+            section = named | {str(position): entry for position, entry in enumerate(section)}
+            if step not in section:
+                raise unknown(f"entry in '{key}':", step, named)
+        elif section is values["tasks"] and step not in section:
+            raise unknown("task", step, section)
+        if not isinstance(section, dict):
+            break
+        if section.get(step) is None:
+            section[step] = {}
+        section = section[step]
+    if not isinstance(section, dict):
+        raise InputError(f"Cannot set '{key}': '{'.'.join(route)}' holds no keys.")
+    section[last] = value
+    if section is values["tasks"] and value is None:
+        del section[last]

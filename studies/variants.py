@@ -1,0 +1,147 @@
+"""A method as one task of a study runs it: its fixed values, its ranges and its parent."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from search_spaces import SPACES
+from search_spaces.ranges import Choice, Fixed, Range, Space
+from studies import spaces
+from studies.schema import RECIPE_KEYS, MethodEntry, Study, TaskEntry, validated
+from trainables.config import MethodConfig, Parent, Recipe
+from trainables.errors import InputError
+from trainables.methods.base import Method
+from trainables.methods.registry import method_class, part_classes
+
+PARENT = "parent."  # before the names of a parent's own parameters
+
+
+@dataclass(frozen=True, eq=False)
+class Variant:
+    name: str
+    method: MethodConfig  # at its fixed values
+    recipe: Recipe
+    space: Space  # what a trial of its own may change
+    parent: "Variant | None" = None
+    shares: bool = False  # its trials stand on those of its parent
+    own_recipe: frozenset[str] = frozenset()  # keys in which a second stage departs from the first
+
+    @property
+    def kind(self) -> type[Method]:
+        return method_class(self.method)
+
+    @property
+    def searched(self) -> dict[str, Range | Choice]:
+        return {name: each for name, each in self.space.items() if not isinstance(each, Fixed)}
+
+    @property
+    def epochs(self) -> int:
+        """Its own, without its parent's."""
+        if self.parent is None:
+            return self.recipe.epochs
+        trains = getattr(self.kind, "trains", True)
+        return (self.recipe.stage2_epochs or self.recipe.epochs) if trains else 0
+
+    def configure(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """The method, recipe and parent of a run in which `values` replace the fixed ones."""
+        recipe = {name: value for name, value in values.items() if name in RECIPE_KEYS}
+        params = {name: values.get(name, fixed) for name, fixed in self.method.params.items()}
+        parent = None
+        if self.parent:
+            inherited = {
+                k.removeprefix(PARENT): v for k, v in values.items() if k.startswith(PARENT)
+            }
+            first = self.parent.configure(recipe | inherited)
+            parent = Parent(first["method"], first["recipe"])
+        own = {name: value for name, value in recipe.items() if name not in self.own_recipe}
+        method = replace(self.method, params=params)
+        return {"method": method, "recipe": replace(self.recipe, **own), "parent": parent}
+
+
+def as_parent_values(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name if name in RECIPE_KEYS else PARENT + name: v for name, v in values.items()}
+
+
+class Variants:
+    """Resolves one task's method entries. A parent is resolved once, for all its children."""
+
+    def __init__(self, study: Study, task: TaskEntry, entries: list[MethodEntry]) -> None:
+        self._study, self._task = study, task
+        self._defined = {entry.name: entry for entry in (*(study.methods or ()), *entries)}
+        self._resolved: dict[str, tuple[MethodEntry, Variant]] = {}
+
+    def resolve(self, entry: MethodEntry) -> Variant:
+        if entry.name not in self._resolved:
+            self._resolved[entry.name] = entry, self._build(entry)
+        known, variant = self._resolved[entry.name]
+        if known != entry:
+            raise InputError(f"Two different methods are named '{entry.name}': give one a `name`.")
+        return variant
+
+    def _build(self, entry: MethodEntry) -> Variant:
+        where, search = f"Method '{entry.name}'", self._study.search
+        method = _method_config(entry)
+        changes = search.space | entry.space
+        own = spaces.method_space(default_space(method, where), entry.params, changes, where)
+        spaces.check_space_keys(entry.space, {*own, *spaces.SEARCHABLE}, where)
+        method = replace(method, params={name: each.fixed for name, each in own.items()})
+        shared = self._study.recipe | self._task.recipe
+        spaces.make_recipe(shared, "recipe")
+        parent = self._parent(entry, method_class(method), where)
+        base = vars(parent.recipe) if parent else shared
+        recipe = spaces.make_recipe(base | entry.recipe, f"{where}, recipe")
+        if parent is None:
+            return Variant(
+                entry.name, method, recipe, spaces.recipe_space(recipe, changes, where) | own
+            )
+        if named := entry.space.keys() & set(spaces.SEARCHABLE):
+            raise InputError(
+                f"{where} is derived, so its recipe is searched as its parent's is. "
+                f"Give the range of {named.pop()} to '{parent.name}'."
+            )
+        space = own if search.share else as_parent_values(parent.space) | own
+        return Variant(
+            entry.name, method, recipe, space, parent, search.share, frozenset(entry.recipe)
+        )
+
+    def _parent(self, entry: MethodEntry, kind: type[Method], where: str) -> Variant | None:
+        if kind.default_parent is None:
+            if entry.parent:
+                raise InputError(f"{where} is not a derived method, so it takes no `parent`.")
+            return None
+        parent = entry.parent or kind.default_parent
+        if isinstance(parent, str):
+            name = (
+                "ce"
+                if parent == "erm" and "erm" not in self._defined and "ce" in self._defined
+                else parent
+            )
+            parent = self._defined.get(name) or validated(MethodEntry, name, f"{where}, parent")
+        if method_class(_method_config(parent)).default_parent:
+            raise InputError(f"{where} cannot stand on '{parent.name}', which is derived itself.")
+        return self.resolve(parent)
+
+
+def _method_config(entry: MethodEntry) -> MethodConfig:
+    sources = {}
+    for part in entry.method:
+        if part.endswith(".py"):
+            try:
+                sources[part] = Path(part).read_text(encoding="utf-8-sig")
+            except (OSError, UnicodeDecodeError) as error:
+                raise InputError(f"Cannot read the method in {part}: {error}") from None
+    return MethodConfig(tuple(entry.method), sources=sources)
+
+
+def default_space(method: MethodConfig, where: str) -> Space:
+    method_class(method)  # parts that cannot combine say so first
+    space: Space = {}
+    for name, part in zip(method.parts, part_classes(method), strict=True):
+        own = dict(part.space if name in method.sources else SPACES[part.name])
+        if twice := own.keys() & {*space, *RECIPE_KEYS}:
+            raise InputError(f"{where}: the parameter name '{twice.pop()}' is taken already.")
+        if not all(isinstance(each, Range | Choice | Fixed) for each in own.values()):
+            raise InputError(f"{where}: its `space` must hold Range, Choice or Fixed values.")
+        space |= own
+    return space

@@ -1,0 +1,65 @@
+"""A task's data: its source, cut and corrupted by the task's own seed."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from trainables.config import Task
+from trainables.data import cuts
+from trainables.data.dataset import Dataset
+from trainables.data.noise import add_noise
+from trainables.data.sources import load_dataset
+from trainables.errors import InputError
+
+
+def load_task(task: Task) -> tuple[Dataset, dict[str, Any] | None]:
+    """The data, and what the noise did to it."""
+    data = load_dataset(task.data, task.data_seed)
+    if data.multilabel and (task.imbalance or task.validation != "as_given"):
+        raise InputError("`imbalance` and `validation` cut by class, so need one label per image.")
+    for stream, cut in enumerate((_subsample, _long_tail, _validation)):
+        data = cut(data, task, np.random.default_rng([task.data_seed, stream]))
+    if len(data.train) < 2:
+        raise InputError("The training split needs at least two images.")
+    return add_noise(data, task.noise, task.data_seed) if task.noise else (data, None)
+
+
+def _subsample(data: Dataset, task: Task, generator: np.random.Generator) -> Dataset:
+    if task.max_train is None or task.max_train >= len(data.train):
+        return data
+    step = f"Kept a stratified {task.max_train:,} of the {len(data.train):,} training images."
+    train = cuts.subsample(data.train, task.max_train, generator)
+    return replace(data, train=train, steps=(*data.steps, step))
+
+
+def _long_tail(data: Dataset, task: Task, generator: np.random.Generator) -> Dataset:
+    if task.imbalance is None:
+        return data
+    counts = cuts.pareto_counts(data.train.class_counts(len(data.classes)), task.imbalance)
+    reached = counts.max() / counts[counts > 0].min()
+    step = (
+        f"Cut the training split to a long tail of imbalance {task.imbalance:g}: {counts.sum():,} "
+        f"of {len(data.train):,} images, from {counts.max():,} in the largest class to "
+        f"{counts[counts > 0].min():,} in the smallest."
+    )
+    warnings = data.warnings
+    if abs(reached / task.imbalance - 1) > 0.2:
+        missed = f"The class sizes allow an imbalance of {reached:.3g}, not {task.imbalance:g}."
+        warnings = (*warnings, missed)
+    train = cuts.keep_per_class(data.train, counts, generator)
+    return replace(data, train=train, steps=(*data.steps, step), warnings=warnings)
+
+
+def _validation(data: Dataset, task: Task, generator: np.random.Generator) -> Dataset:
+    if task.validation == "as_given":
+        return data
+    counts = data.val.class_counts(len(data.classes))
+    if task.validation == "balanced":
+        counts, shape = cuts.balanced_counts(counts), "equal classes"
+    else:
+        counts = cuts.matched_counts(counts, data.train.class_counts(len(data.classes)))
+        shape = "the training split's proportions"
+    step = f"Cut the validation split to {shape}: {counts.sum():,} of {len(data.val):,} images."
+    val = cuts.keep_per_class(data.val, counts, generator)
+    return replace(data, val=val, steps=(*data.steps, step))

@@ -1,0 +1,166 @@
+"""One run of a study, as a worker performs it. All files come and go through an `Exchange`."""
+
+import contextlib
+import io
+import os
+import pickle
+import platform
+import time
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+import torch
+
+from trainables import weights
+from trainables.backbones.factory import NetworkFactory
+from trainables.config import RunConfig
+from trainables.data.dataset import Split
+from trainables.device import pick_device
+from trainables.diagnostics import suspect_table
+from trainables.job_files import Exchange, StoreError, network_file, run_file, state_file
+from trainables.loop import Outcome, Training
+from trainables.materials import Materials
+from trainables.methods.base import Method
+
+REPORT_SECONDS = 10  # between reports of the curve so far
+
+Curve = list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The staged files that a run reads. A trial's name no test split and no true labels."""
+
+    splits: tuple[tuple[str, str, str], ...]  # split, images file, labels file
+    classes: tuple[str, ...]
+    model: str
+    size: tuple[int, int]
+    weights: str | None
+
+
+@dataclass(frozen=True)
+class Job:
+    key: str
+    config: RunConfig = field(repr=False)
+    inputs: Inputs = field(repr=False)
+    parent_key: str | None = None
+    keep_network: bool = False
+    rank_suspects: bool = False
+    save_every: float = 120
+    cpu_only: bool = False
+
+
+def perform(job: Job, exchange: Exchange, report: Callable[[Curve], None]) -> dict[str, Any]:
+    """The run's record. An exception fails this run alone."""
+    began = time.perf_counter()
+    device = pick_device(job.cpu_only)
+    place = {"device": device.type, "host": platform.node(), "pid": os.getpid()}
+    try:
+        materials = _materials(job.inputs, exchange, device)
+        outcome = _train(job, materials, exchange, report)
+        _send_results(job, outcome, materials, exchange)
+    except StoreError:
+        raise
+    except Exception:
+        record = {"status": "failed", "error": traceback.format_exc(), "objective": None}
+        return record | {"seconds": time.perf_counter() - began} | place
+    names = ("status", "objective", "seconds", "metrics", "curve")
+    return {name: getattr(outcome, name) for name in names} | place
+
+
+def _train(
+    job: Job, materials: Materials, exchange: Exchange, report: Callable[[Curve], None]
+) -> Outcome:
+    parent = _parent(job, materials, exchange) if job.parent_key else None
+    training = Training(job.config, materials, parent, job.rank_suspects)
+    if saved := exchange.read(state_file(job.key)):
+        # A state that was cut off costs only time: the run starts again.
+        state = None
+        with contextlib.suppress(RuntimeError, OSError, EOFError, pickle.UnpicklingError):
+            state = torch.load(io.BytesIO(saved), map_location="cpu", weights_only=True)
+        if state:
+            training.restore(state)
+    last_saved = last_reported = time.monotonic()
+
+    def after_epoch(training: Training) -> None:
+        nonlocal last_saved, last_reported
+        if len(training.history.curve) == training.method.epochs:
+            return
+        if time.monotonic() - last_saved >= job.save_every:
+            buffer = io.BytesIO()
+            torch.save(training.state(), buffer)
+            exchange.write(state_file(job.key), buffer.getvalue())
+            last_saved = time.monotonic()
+        if time.monotonic() - last_reported >= REPORT_SECONDS:
+            report(training.history.curve)
+            last_reported = time.monotonic()
+
+    return training.run(after_epoch)
+
+
+def _send_results(job: Job, outcome: Outcome, materials: Materials, exchange: Exchange) -> None:
+    if outcome.test_probs is not None:
+        test, buffer = materials.splits["test"], io.BytesIO()
+        about = {"ids": test.ids, "groups": test.groups, "classes": np.array(materials.classes)}
+        arrays: dict[str, Any] = {**about, "labels": test.labels, "probs": outcome.test_probs}
+        np.savez_compressed(buffer, **arrays)
+        exchange.write(run_file(job.key, ".npz"), buffer.getvalue())
+    if outcome.train_probs is not None:
+        table = suspect_table(materials.splits["train"], outcome.train_probs, materials.classes)
+        exchange.write(
+            run_file(job.key, ".suspects.json"), table.to_json(orient="records").encode()
+        )
+    if job.keep_network:
+        exchange.write(network_file(job.key), weights.to_bytes(outcome.method.state_dict()))
+
+
+_last_parent: dict[str, Method] = {}
+
+
+def _parent(job: Job, materials: Materials, exchange: Exchange) -> Method:
+    """From this worker's memory, else from the store, else trained again."""
+    key, config = job.parent_key, job.config.parent_config()
+    assert key and config
+    if key not in _last_parent:
+        _last_parent.clear()
+        try:
+            stored = safetensors.torch.load_file(exchange.fetch(network_file(key)) or "")
+        except (OSError, safetensors.SafetensorError):
+            parent = Training(config, materials).run().method
+            exchange.write(network_file(key), weights.to_bytes(parent.state_dict()))
+        else:
+            parent = materials.untrained(config)
+            parent.load_state_dict(stored)
+        _last_parent[key] = parent.eval()
+    return _last_parent[key]
+
+
+@lru_cache(maxsize=2)
+def _materials(inputs: Inputs, exchange: Exchange, device: torch.device) -> Materials:
+    splits = {}
+    for name, images, labels in inputs.splits:
+        pixels = np.load(_input(exchange, images), mmap_mode="r")
+        with np.load(_input(exchange, labels)) as columns:
+            splits[name] = Split(pixels, np.arange(len(pixels)), **columns)
+    networks = _networks(inputs.model, inputs.size, inputs.weights, exchange, device)
+    return Materials(splits, inputs.classes, networks)
+
+
+@lru_cache(maxsize=1)
+def _networks(
+    model: str, size: tuple[int, int], file: str | None, exchange: Exchange, device: torch.device
+) -> NetworkFactory:
+    start = safetensors.torch.load_file(_input(exchange, file)) if file else None
+    return NetworkFactory(model, size, start, device)
+
+
+def _input(exchange: Exchange, name: str) -> Path:
+    if path := exchange.fetch(name):
+        return path
+    raise FileNotFoundError(f"{name} is missing from the study's store.")

@@ -1,0 +1,33 @@
+"""Where a run's files lie in a study's store, and how a worker reaches them."""
+
+from pathlib import Path
+from typing import Protocol
+
+NETWORKS = "networks"
+
+
+class Exchange(Protocol):
+    """The study's store, wherever it is. Names are paths inside it."""
+
+    def fetch(self, name: str) -> Path | None:
+        """A file that never changes, on this node's disk."""
+
+    def read(self, name: str) -> bytes | None: ...
+
+    def write(self, name: str, content: bytes) -> None: ...
+
+
+class StoreError(Exception):
+    """The store cannot be written, which is no fault of the run."""
+
+
+def network_file(key: str) -> str:
+    return f"{NETWORKS}/{key}.safetensors"
+
+
+def state_file(key: str) -> str:
+    return f"unfinished/{key}.pt"
+
+
+def run_file(key: str, suffix: str) -> str:
+    return f"runs/{key[:2]}/{key}{suffix}"
