@@ -98,7 +98,10 @@ class Scores:
 
 
 def _truth(labels: np.ndarray, num_classes: int) -> np.ndarray:
-    return labels.astype(bool) if labels.ndim == 2 else labels[:, None] == np.arange(num_classes)
+    """(N, K), stored class by class: sums over the images are then several times faster."""
+    if labels.ndim == 2:
+        return labels.astype(bool, order="F")
+    return (np.arange(num_classes)[:, None] == labels).T
 
 
 def _ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:

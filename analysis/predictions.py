@@ -70,12 +70,8 @@ def _load(path: Path, split: Summary, classes: int) -> np.ndarray:
 
 
 def _summarise(scores: Scores, metric: str) -> Summary:
-    if scores.multilabel:
-        confidence, right = scores.probs.ravel(), scores.truth.ravel()
-    else:
-        # Indexing is several times faster than reducing along the short axis.
-        top = np.arange(len(scores.probs)), scores.probs.argmax(1)
-        confidence, right = scores.probs[top], scores.truth[top]
+    stated = scores.predicted.T | scores.multilabel
+    confidence, right = scores.probs.T[stated], scores.truth.T[stated]
     bins = np.minimum((confidence * BINS).astype(int), BINS - 1)
     binned = np.array([np.bincount(bins, each, BINS) for each in (None, confidence, right)])
     return {

@@ -42,7 +42,7 @@ def influence(scores: Scores, metric: str) -> np.ndarray:
 def margin(influences: np.ndarray, patients: np.ndarray) -> float:
     """Half the 95% interval. `patients` numbers each image's patient from 0."""
     sums = np.bincount(patients, influences)
-    df = np.float64(len(sums) - 1 or np.nan)
+    df = np.array(len(sums) - 1 or np.nan)
     return float(Estimate(sums.sum(), np.sqrt(len(sums) / df * (sums**2).sum()), df).margin)
 
 

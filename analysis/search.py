@@ -98,11 +98,15 @@ def importance(values: list[str], objective: np.ndarray) -> float:
 
 
 def edge(value: Any, bounds: Mapping[str, Any]) -> str:
-    """ "lower" or "upper" for a value at or past that end of its range. Nothing lies below 0."""
+    """The end of its range that a value is at or past, if any. Nothing lies below 0."""
     if "low" not in bounds or not isinstance(value, int | float) or value == 0:
         return ""
     points = np.array([bounds["low"], value, bounds["high"]], dtype=float)
-    low, point, high = np.log(points) if bounds.get("log") else points
+    if bounds.get("scale") == "near_one":
+        points = -np.log(np.maximum(1 - points, np.finfo(float).tiny))
+    elif bounds.get("log"):
+        points = np.log(points)
+    low, point, high = points
     margin = EDGE * (high - low)
     return "lower" if point < low + margin else "upper" if point > high - margin else ""
 

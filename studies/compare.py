@@ -1,6 +1,7 @@
 """The study's analysis for anyone's table of scores. Needs neither torch nor Ray."""
 
 import re
+from collections import Counter
 from pathlib import Path
 
 import pandas as pd
@@ -71,14 +72,14 @@ def _results(table: pd.DataFrame, file: Path) -> tuple[pd.DataFrame, list[str]]:
 
 
 def _one_spelling(names: pd.Series, notes: list[str]) -> pd.Series:
-    """Names that differ only in letter case are one name, as are the seeds 1, 01 and 1.0."""
-    keys = names.str.casefold()
+    """Letter case, spacing and a final period make no new name; 1, 01 and 1.0 are one seed."""
+    keys = names.str.normalize("NFKC").str.casefold().str.split().str.join(" ").str.rstrip(".")
     if names.name in ("seed", "repeat"):
         return keys.str.replace(r"^0*(\d+)(?:[.,]0*)?$", r"\1", regex=True)
-    spelling = names.groupby(keys).transform("first")
+    spelling = names.groupby(keys).transform(lambda same: Counter(same).most_common(1)[0][0])
     if (merged := names != spelling).any():
         line = merged.idxmax()
-        notes.append(f"Letter case is ignored: {names[line]} on line {line} is {spelling[line]}.")
+        notes.append(f"'{names[line]}' on line {line} was read as '{spelling[line]}'.")
     return spelling.mask(keys.isin(ARM_ORDER), keys) if names.name == "arm" else spelling
 
 
@@ -88,9 +89,12 @@ def _fractions(texts: pd.Series, file: Path, notes: list[str]) -> pd.Series:
             line = rows.idxmax()
             raise InputError(f"The score '{texts[line]}' on line {line} of {file} {why}.")
 
-    plain = texts.str.casefold().str.replace("−", "-")
+    plain = texts.str.normalize("NFKC").str.casefold().str.replace("−", "-")
     parts = plain.str.extract(f"^{SCORE.pattern}$").fillna("")
-    refuse((parts[0] == "") & ~plain.isin(NO_SCORE), "is not a number. Give one run on each row")
+    refuse(
+        (parts[0] == "") & ~plain.isin(NO_SCORE),
+        "is not one number. Leave it empty for a failed run",
+    )
     values = parts[0].str.replace(",", ".").replace("", "nan").astype(float)
     refuse(values.abs() > 100, "is neither a fraction nor a percentage")
 

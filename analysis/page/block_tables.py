@@ -1,6 +1,7 @@
 """The page's tables of one task and backbone."""
 
 from collections.abc import Callable, Iterator
+from types import SimpleNamespace
 from typing import Any
 
 import pandas as pd
@@ -215,9 +216,11 @@ def errors(found: Findings) -> Iterator[Table]:
 
 
 def _rows(table: pd.DataFrame, **where: str) -> list[Any]:
-    for column, value in where.items():
-        table = table[table[column] == value]
-    return list(table.itertuples())
+    columns = list(table.columns)
+    rows = (
+        SimpleNamespace(**dict(zip(columns, row, strict=True))) for row in table.to_numpy(object)
+    )
+    return [row for row in rows if where.items() <= vars(row).items()]
 
 
 def _cells(found: Findings, table: pd.DataFrame, **where: str) -> Callable[..., list[str]]:

@@ -4,7 +4,6 @@ import io
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import cycle
 from typing import Any
 
 import matplotlib.style
@@ -13,16 +12,19 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import offset_copy
 
 from analysis.findings import Findings
 from analysis.page.words import metric_name
 
 # Okabe and Ito's colours. Dashes and markers repeat whatever a colour says.
 BLUE, VERMILION, GREEN, ORANGE, PURPLE = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7"
-INK, GREY, FAINT = "#1c2430", "#98a1ad", "#e6e9ee"
+INK, GREY, FAINT, WASH = "#1c2430", "#8791a0", "#dde1e7", "#f4f6f9"
 WIDTH, ROW = 9.0, 0.23
 MAX_LABEL = 28
 NAMED_CURVES = 5
+# With more methods, a middle arm makes the lines too hard to follow.
+CROWDED = 12
 STYLE = {
     "font.size": 9,
     "font.family": "sans-serif",
@@ -32,14 +34,20 @@ STYLE = {
     "axes.edgecolor": GREY,
     "axes.spines.top": False,
     "axes.spines.right": False,
+    # A fixed height spares measuring every label for a title that no figure has.
+    "axes.titley": 1.0,
     "legend.frameon": False,
     "svg.fonttype": "none",
     "svg.hashsalt": "evenhand",
+    # Journals refuse Type 3 fonts. Embedding is slow, so the figures keep to one face.
     "pdf.fonttype": 42,
 }
-LINES = {
-    "reversed beyond noise": {"color": VERMILION, "lw": 2.2, "marker": "D", "ms": 4.5, "zorder": 4},
-    "highest score": {"color": BLUE, "lw": 2.2, "marker": "o", "ms": 5.5, "zorder": 3},
+Look = dict[str, Any]
+FIRST_ARM: Look = {"color": GREY, "marker": "s", "mfc": "white", "ms": 4, "ls": ""}
+LAST_ARM: Look = {"color": INK, "marker": "o", "ms": 4, "ls": ""}
+LINES: dict[str, Look] = {
+    "reversed beyond noise": {"color": VERMILION, "lw": 1.5, "marker": "D", "ms": 4.5, "zorder": 4},
+    "highest score": {"color": BLUE, "lw": 2.2, "marker": "o", "ms": 5.5, "zorder": 5},
     "no reversal shown": {"color": GREY, "lw": 1.1, "marker": "o", "ms": 3.5, "zorder": 2},
 }
 
@@ -69,9 +77,11 @@ def render(draw: Callable[[Findings], Figure | None], found: Findings) -> Pictur
 def slope(found: Findings) -> Figure:
     """Ranks from arm to arm and, on the same rows, the scores with their intervals."""
     rows, arms = len(found.order), list(found.ranked)
+    if rows > CROWDED or len(arms) > 3:
+        arms = list(dict.fromkeys([arms[0], arms[-1]]))
     plot = max(rows * ROW, min(rows * 0.45, 2.3))
     figure = Figure((WIDTH, plot + 1.15))
-    label = 0.5 + 0.078 * max(len(_short(name)) for name in found.order)
+    label = 0.55 + 0.078 * max(len(_short(name)) for name in found.order)
     scores_left = max(5.0 + label / 2, 2 * label + 1.5) if len(arms) > 1 else label + 0.1
     scores = _axes(figure, scores_left, 0.8, WIDTH - scores_left - 0.15, plot)
     scores.set_ylim(rows - 0.5, -0.5)
@@ -79,10 +89,10 @@ def slope(found: Findings) -> Figure:
     if len(arms) > 1:
         ranks = _axes(figure, label, 0.8, scores_left - 2 * label - 0.05, plot)
         ranks.set(ylim=scores.get_ylim(), xlim=(0, len(arms) - 1))
-        _slopes(ranks, found)
+        _slopes(ranks, found, arms)
     else:
         for row, (name, rank) in enumerate(found.ranked[arms[0]]["rank"].items()):
-            _label(scores, f"{_short(name)}  {rank}", row, right=False, bold=rank == 1)
+            _label(scores, f"{_short(name)} · {rank}", row, right=False, best=rank == 1)
     return figure
 
 
@@ -93,11 +103,11 @@ def budget(found: Findings) -> Figure | None:
     by_trial, by_time = _axes(figure, 0.65, 0.5, 2.85, 2.3), _axes(figure, 4.0, 0.5, 2.85, 2.3)
     named = list(dict.fromkeys([*found.order[:NAMED_CURVES], *found.featured]))
     colours = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, INK)
-    styles = {
+    styles: dict[str, Look] = {
         name: {"color": colour, "marker": marker, "ms": 4, "markevery": 0.15, "zorder": 3}
         for name, colour, marker in zip(named, colours, "osD^vP", strict=False)
     }
-    other = {"color": GREY, "lw": 0.6, "alpha": 0.6}
+    other: Look = {"color": GREY, "lw": 0.6, "alpha": 0.6}
     for name, curve in found.budget.dropna(subset="best").groupby("method"):
         for axes, x in ((by_trial, curve["trials"]), (by_time, curve["seconds"] / 60)):
             axes.plot(x, 100 * curve["best"], drawstyle="steps-post", **styles.get(name, other))
@@ -116,7 +126,7 @@ def calibration(found: Findings) -> Figure | None:
     table = table[(table["arm"] == found.last.name) & (table["share"] > 0)]
     figure = Figure((WIDTH, 2.9))
     axes = _axes(figure, 0.65, 0.5, 2.85, 2.3)
-    styles = {"perfect calibration": {"color": GREY, "lw": 1, "ls": ":"}}
+    styles: dict[str, Look] = {"perfect calibration": {"color": GREY, "lw": 1, "ls": ":"}}
     axes.plot([0, 100], [0, 100], **styles["perfect calibration"])
     for name, colour, marker in zip(found.featured, (BLUE, INK), "os", strict=False):
         bins = table[table["method"] == name]
@@ -130,9 +140,9 @@ def calibration(found: Findings) -> Figure | None:
     return figure
 
 
-def _slopes(axes: Axes, found: Findings) -> None:
+def _slopes(axes: Axes, found: Findings, arms: list[str]) -> None:
     axes.set_axis_off()
-    tables = list(found.ranked.values())
+    tables = [found.ranked[arm] for arm in arms]
     # Tied methods get a row each, so that their names don't overlap.
     rows = [{name: row for row, name in enumerate(table.index)} for table in tables]
     pairs = found.main_pairs[found.main_pairs["outcome"] == "reversed"]
@@ -145,14 +155,13 @@ def _slopes(axes: Axes, found: Findings) -> None:
         path = [row.get(name, np.nan) for row in rows]
         dashes = "--" if name == found.baseline else "-"
         axes.plot(path, ls=dashes, clip_on=False, **LINES[kind])
-        for side, text in ((0, "{name}  {rank}"), (-1, "{rank}  {name}")):
+        for side, text in ((0, "{name} · {rank}"), (-1, "{rank} · {name}")):
             if name in rows[side]:
                 shown = text.format(name=_short(name), rank=tables[side].loc[name, "rank"])
-                _label(axes, shown, rows[side][name], right=side == -1, bold=best)
-    for x, arm in enumerate(found.ranked):
-        _note(
-            axes, _short(arm), (x, 1), ("data", "axes fraction"), (0, 7), ha="center", weight="bold"
-        )
+                _label(axes, shown, rows[side][name], right=side == -1, best=best)
+    above = offset_copy(axes.get_xaxis_transform(), axes.figure, 0, 7, "points")
+    for x, arm in enumerate(arms):
+        axes.text(x, 1, _short(arm), transform=above, ha="center", size=10.5)
     if found.baseline:
         legend["baseline"] = {"color": GREY, "ls": "--"}
     _legend(axes.figure, legend, loc="lower left", ncols=2)
@@ -160,19 +169,15 @@ def _slopes(axes: Axes, found: Findings) -> None:
 
 def _intervals(axes: Axes, found: Findings) -> None:
     shown = list(dict.fromkeys([found.first.name, found.last.name]))
-    looks = cycle(
-        [{"color": GREY, "marker": "s", "mfc": "white"}, {"color": INK, "marker": "o"}][
-            -len(shown) :
-        ]
-    )
-    legend = {}
+    legend = {arm: LAST_ARM if arm == found.last.name else FIRST_ARM for arm in shown}
     for arm, offset in zip(shown, (-0.17, 0.12) if len(shown) > 1 else (0,), strict=True):
         table = 100 * found.ranked[arm][["mean", "low", "high"]].reindex(found.order).astype(float)
         y = np.arange(len(table)) + offset
-        legend[arm] = next(looks) | {"ms": 4, "ls": ""}
         axes.hlines(y, table["low"], table["high"], legend[arm]["color"], lw=1.1)
         axes.plot(table["mean"], y, **legend[arm])
     low, high = axes.get_xlim()
+    band = 72 * axes.bbox.height / axes.figure.dpi / len(found.order)
+    axes.hlines(range(0, len(found.order), 2), low, high, WASH, lw=band, zorder=0)
     floor = -101 if (found.standings["mean"] < 0).any() else -1
     axes.set(xlim=(max(low, floor), min(high, 101)), yticks=[], axisbelow=True)
     axes.set_xlabel(f"{metric_name(found.task.get('metric', 'score'))} (%), with 95% interval")
@@ -188,17 +193,13 @@ def _axes(figure: Figure, left: float, bottom: float, width: float, height: floa
     return figure.add_axes((left / across, bottom / up, width / across, height / up))
 
 
-def _label(axes: Axes, text: str, row: int, right: bool, bold: bool) -> None:
-    offset = (8 if right else -8, 0)
-    look = {"ha": "left" if right else "right", "va": "center", "weight": "bold" if bold else None}
-    _note(axes, text, (int(right), row), ("axes fraction", "data"), offset, **look)
+def _label(axes: Axes, text: str, row: int, right: bool, best: bool) -> None:
+    place = offset_copy(axes.get_yaxis_transform(), axes.figure, 8 if right else -8, -3, "points")
+    look: Look = {"ha": "left" if right else "right", "color": BLUE if best else INK}
+    axes.text(int(right), row, text, transform=place, **look)
 
 
-def _note(axes: Axes, text: str, at: tuple, coords: tuple, offset: tuple, **look: Any) -> None:
-    axes.annotate(text, at, offset, coords, "offset points", annotation_clip=False, **look)
-
-
-def _legend(figure: Any, styles: dict[str, Any], **place: Any) -> None:
+def _legend(figure: Any, styles: dict[str, Look], **place: Any) -> None:
     handles = [Line2D([], [], **(style | {"markevery": None})) for style in styles.values()]
     figure.legend(handles, [_short(name) for name in styles], **place)
 

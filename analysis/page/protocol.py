@@ -11,6 +11,15 @@ RULES = {
     "best_val": "at the epoch with the best validation score",
     "last5": "averaged over the last five epochs (the later half of a run shorter than ten)",
 }
+RECIPE = {
+    "optimizer": "optimizer",
+    "lr": "learning rate",
+    "weight_decay": "weight decay",
+    "batch_size": "batch size",
+    "schedule": "schedule",
+    "epochs": "epochs",
+    "augment": "augmentation",
+}
 ALL = 1000
 
 
@@ -35,11 +44,10 @@ def _design(study: Study) -> Iterator[str]:
         yield f"The score on {listed(names, ALL)} was test {rule}."
     recipes = [cell.get("recipe") or {} for cell in study.cells]
     values = {
-        key: _distinct(setting(each[key]) for each in recipes if key in each) for key in recipes[0]
+        label: _distinct(setting(each[key]) for each in recipes if key in each)
+        for key, label in RECIPE.items()
     }
-    recipe = ", ".join(
-        f"{key.replace('_', ' ')} {' or '.join(each)}" for key, each in values.items()
-    )
+    recipe = ", ".join(f"{label} {' or '.join(each)}" for label, each in values.items() if each)
     yield f"The fixed arm used each method's default values and this recipe: {recipe}."
 
 
@@ -104,12 +112,11 @@ def _software(study: Study) -> Iterator[str]:
 
 
 def _range(name: str, bounds: dict[str, Any]) -> str:
+    name = RECIPE.get(name, name)
     if "choices" in bounds:
         return f"{name} ({', '.join(map(setting, bounds['choices']))})"
     scale = ", log scale" * bool(bounds.get("log"))
-    return (
-        f"{name.replace('_', ' ')} ({setting(bounds['low'])} to {setting(bounds['high'])}{scale})"
-    )
+    return f"{name} ({setting(bounds['low'])} to {setting(bounds['high'])}{scale})"
 
 
 def _distinct(values: Iterator[Any]) -> list[str]:

@@ -86,8 +86,9 @@ def survival(found: Findings) -> list[str]:
     sentences = [f"Of {_fates(pairs, _origin([found]))}"]
     for pair in pairs[pairs["outcome"] == "reversed"].nsmallest(1, "p").itertuples():
         sentences.append(
-            f"There, {pair.method_a} led {pair.method_b} by {percent(pair.lead_a)} points; it "
-            f"trails by {percent(-pair.lead_b)} in the {found.last.name} arm."
+            f"In the clearest reversal, {pair.method_a} led {pair.method_b} by "
+            f"{percent(pair.lead_a)} points, and trails by {percent(-pair.lead_b)} in the "
+            f"{found.last.name} arm."
         )
     if np.isfinite(size := found.main_agreement["detectable"]):
         sentences.append(
@@ -183,7 +184,7 @@ def _fates(pairs: pd.DataFrame, arm: str) -> str:
     fates = listed(f"{counts[name]:,} {fate}" for name, fate in FATES.items() if name in counts)
     text += f": {fates}." if fates else "."
     if "emerged" in counts:
-        text += f" {counted(counts['emerged'], 'lead')} showed only afterwards."
+        text += f" For {counted(counts['emerged'], 'pair')}, a clear lead showed only afterwards."
     return text
 
 

@@ -141,3 +141,13 @@ def test_importance_sees_a_peak_and_a_choice_but_not_an_idle_parameter():
 )
 def test_edges_are_judged_on_the_range_s_own_scale(value, end):
     assert search.edge(value, {"low": 1e-5, "high": 0.1, "log": True}) == end
+
+
+def test_a_range_near_one_is_judged_by_the_distance_from_one():
+    bounds = {"low": 0.9, "high": 0.9999, "scale": "near_one"}
+    assert [search.edge(x, bounds) for x in (0.9, 0.999, 0.9999, 1)] == [
+        "lower",
+        "",
+        "upper",
+        "upper",
+    ]

@@ -38,7 +38,7 @@ def test_any_names_are_compared_and_stay_text(run, scores, tmp_path, monkeypatch
     _, text = run(scores.replace({"method": {"NA": name}}).assign(task="../../t"))
     row = pd.read_csv(tmp_path / "out/reversals.csv").iloc[0]
     assert row.iloc[2:6].tolist() == ["default", "searched", "'" + name, "ERM"]
-    assert f"{name} 1" in text
+    assert f"{name} · 1" in text
     assert "lead over ERM" in text
     assert [path.parent for path in tmp_path.rglob("*.pdf")] == [tmp_path / "out/figures"]
 
@@ -51,9 +51,9 @@ def test_any_names_are_compared_and_stay_text(run, scores, tmp_path, monkeypatch
         (lambda t: t.rename(columns=str.upper), {"sep": ";", "decimal": ","}, "read as fractions"),
         (lambda t: pd.concat([t, t[:2].astype({"seed": float})]), {}, "counted once: 2"),
         (
-            lambda t: t.assign(method=t["method"].mask(t.index == 3, "erm")),
+            lambda t: t.assign(method=t["method"].mask(t.index == 0, "erm.")),
             {},
-            "erm on line 5 is ERM",
+            "line 2 was read as 'ERM'",
         ),
         (
             lambda t: pd.concat([t.assign(repeat=1), t.assign(repeat=2)]),
@@ -95,7 +95,7 @@ def test_only_the_tuned_arm_needs_repeats(run):
         (HEADER, "no scores"),
         (HEADER + "t,b,a,x,0,", "No row"),
         (HEADER + "t,b,,x,0,0.5", "Line 2 .* no method"),
-        (HEADER + "t,b,a,x,0,71.2 ± 0.3", "line 2 .* not a number"),
+        (HEADER + "t,b,a,x,0,71.2 ± 0.3", "line 2 .* not one number"),
         (HEADER + "t,b,a,x,0,712", "neither a fraction nor a percentage"),
         (HEADER + "t,b,a,x,0,71\nt,b,a,x,1,0.7", "'0.7' on line 3 .* could be a fraction"),
         (HEADER + "t,b,a,x,1,0.7\nt,b,a,x,01,0.8", "Lines 2 and 3 .* different scores"),
