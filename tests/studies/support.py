@@ -1,0 +1,118 @@
+"""Studies that run in this process: the whole product except Ray, in any order of ending."""
+
+import json
+import random
+import zlib
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+import yaml
+
+from studies.running import Execution, run_study
+from tests.support import make_split
+from trainables import job as worker
+from trainables.job_files import run_file
+
+SMALL = {
+    "tasks": {"t": {"data": "cells.npz"}},
+    "methods": ["erm", "focal"],
+    "backbones": [{"model": "tiny", "input_size": 16}],
+    "recipe": {"epochs": 2, "batch_size": 16, "lr": 3e-3},
+    "search": {"trials": 2},
+    "seeds": 1,
+    "precision": "float32",
+}
+
+
+def write_data(path, counts=(24, 12, 8), multilabel=False, **replaced):
+    arrays = {}
+    for seed, (name, sizes) in enumerate(
+        {"train": counts, "val": [8] * 3, "test": [8] * 3}.items()
+    ):
+        split = make_split(sizes, seed, multilabel)
+        arrays |= {f"{name}_images": split.pixels, f"{name}_labels": split.labels}
+    np.savez(path, **arrays | replaced)
+    return path
+
+
+def write_study(folder, **keys):
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (folder / "cells.npz").exists():
+        write_data(folder / "cells.npz")
+    path = folder / "small.yaml"
+    path.write_text(yaml.safe_dump(SMALL | keys))
+    return path
+
+
+def really_train(job, store):
+    return worker.perform(job, store, lambda curve: None)
+
+
+def pretend(job, store):
+    """No training: a score that peaks at a learning rate of 1e-3, with a little luck."""
+    luck = zlib.crc32(job.key.encode()) % 1000 / 1e5
+    score = 0.9 - abs(np.log10(job.config.recipe.lr) + 3) / 5 + luck
+    final = len(job.inputs.splits) == 3
+    epochs = range(1, job.config.recipe.epochs + 1)
+    curve = [{"epoch": e, "loss": 1.0, "val": score, "test": score} for e in epochs]
+    pruned = any(score < cutoff for _, cutoff in job.config.cutoffs)
+    if final:
+        (store.root / run_file(job.key, "")).parent.mkdir(parents=True, exist_ok=True)
+        np.savez(store.root / run_file(job.key, ".npz"), probs=np.zeros(1))
+    record = {"status": "pruned" if pruned else "ok", "objective": score, "seconds": 1.0}
+    return record | {"curve": curve, "metrics": {"score": score} if final else {}}
+
+
+class InlineStudy:
+    """Runs a study on construction. `jobs` are those that were handed to a worker."""
+
+    def __init__(
+        self, study, out, perform=pretend, workers=1, shuffle=0, stop_after=None, **options
+    ):
+        self.out, self.jobs, self.most_trials_of_a_cell = out, [], 0
+        shuffler = random.Random(shuffle)
+
+        def train(execution, runs, agenda):
+            flying = []
+            while not agenda.done:
+                while len(flying) < workers and (run := agenda.take()):
+                    runs.stage(run.job, agenda.store)
+                    flying.append(run)
+                cells = [run.cell.variant for run in flying if not run.final]
+                self.most_trials_of_a_cell = max(
+                    self.most_trials_of_a_cell, *map(cells.count, cells), 0
+                )
+                if len(self.jobs) == stop_after:
+                    raise KeyboardInterrupt
+                run = flying.pop(shuffler.randrange(len(flying)))
+                self.jobs.append(run.job)
+                agenda.finish(run, json.loads(json.dumps(perform(run.job, agenda.store))))
+                agenda.settle()
+
+        # The page has its own tests, and takes longer than these studies.
+        with (
+            mock.patch.object(Execution, "_train", train),
+            mock.patch("analysis.report.build_report"),
+        ):
+            self.result = run_study(study, out, **options)
+
+    def table(self, name):
+        return read_table(self.out, name)
+
+    def params(self, method):
+        trials = self.table("trials")
+        return [json.loads(text) for text in trials.loc[trials["method"] == method, "params"]]
+
+
+def read_table(folder, name):
+    """Without the times, which no two invocations share."""
+    table = pd.read_csv(folder / f"{name}.csv")
+    return table.drop(columns=["seconds", "parent_seconds"], errors="ignore")
+
+
+def assert_same_tables(first, second):
+    for name in ("trials", "results", "curves"):
+        pd.testing.assert_frame_equal(
+            read_table(first, name), read_table(second, name), check_exact=True
+        )
