@@ -13,9 +13,8 @@ from studies.files import whole_file
 from studies.preparation import Cell, PreparedBackbone, PreparedTask
 from studies.store import Store
 from trainables import weights
-from trainables.config import Compute, MethodConfig, Recipe, RunConfig
+from trainables.config import Compute, MethodConfig, Recipe, RunConfig, stated_rate
 from trainables.data.dataset import Split
-from trainables.data.noise import stated_rate
 from trainables.job import Inputs, Job
 from trainables.loop import LOOP_VERSION
 from trainables.methods.registry import part_classes

@@ -10,6 +10,7 @@ from studies.folder import MANIFEST, OUTPUTS, read_manifest
 from studies.jobs import Runs, method_versions
 from studies.preparation import Cell, Prepared, PreparedTask
 from studies.protocol import arms
+from trainables.config import stated_rate
 from trainables.data.dataset import Dataset
 from trainables.errors import InputError
 from trainables.loop import LOOP_VERSION
@@ -130,7 +131,7 @@ def _refuse_foreign_files(folder: Path) -> None:
 
 
 def _describe_task(task: PreparedTask) -> dict[str, Any]:
-    data, noise = task.data, task.config.noise or {}
+    data, noise = task.data, task.config.noise
     return {
         "metric": task.config.metric,
         "checkpoint": task.config.checkpoint,
@@ -146,7 +147,7 @@ def _describe_task(task: PreparedTask) -> dict[str, Any]:
         "steps": data.steps,
         "warnings": data.warnings,
         "noise": task.noise,
-        "stated_rate": noise.get("assumed_rate", noise.get("rate")),
+        "stated_rate": stated_rate(noise) if noise else None,
     }
 
 

@@ -67,6 +67,14 @@ class Task(_Section):
         self._require("imbalance", 1)
 
 
+def stated_rate(noise: Mapping[str, Any]) -> float | None:
+    """The share of wrong labels that methods are told. It is never counted from true labels."""
+    rate = noise.get("assumed_rate")
+    if rate is None and noise["kind"] != "real":
+        rate = noise.get("rate")
+    return None if rate is None else float(rate)
+
+
 @dataclass(frozen=True)
 class Backbone(_Section):
     model: str

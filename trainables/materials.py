@@ -7,10 +7,9 @@ import torch
 
 from analysis.metrics import class_groups
 from trainables.backbones.factory import NetworkFactory
-from trainables.config import RunConfig
+from trainables.config import RunConfig, stated_rate
 from trainables.data.dataset import Split
 from trainables.data.feed import Feed, label_tensor
-from trainables.data.noise import stated_rate
 from trainables.device import seed_everything, settle_precision
 from trainables.errors import InputError
 from trainables.methods.base import Method, Setting

@@ -10,6 +10,18 @@ from torch.optim import Optimizer
 from trainables.config import Recipe
 
 
+class _Adam(torch.optim.Adam):
+    """The fused CPU kernel copies each channels-last tensor, so it is given them as they lie."""
+
+    def _init_group(self, group: Any, *lists: Any) -> Any:  # type: ignore[override]
+        has_complex = super()._init_group(group, *lists)
+        for position, weight in enumerate(lists[0]):
+            if weight.is_cpu and weight.ndim == 4 and not weight.is_contiguous():
+                for tensors in lists[:4]:  # weights, gradients and the two moments
+                    tensors[position] = tensors[position].permute(0, 2, 3, 1)
+        return has_complex
+
+
 def make_optimizer(
     parameters: Iterable[Any], recipe: Recipe, lr_scale: float = 1.0, **overrides: Any
 ) -> Optimizer:
@@ -18,8 +30,8 @@ def make_optimizer(
         # Not fused: that kernel fails when some parameters get their first gradient late.
         nesterov = recipe.optimizer == "nesterov"
         return torch.optim.SGD(parameters, momentum=recipe.momentum, nesterov=nesterov, **options)
-    adam = torch.optim.AdamW if recipe.optimizer == "adamw" else torch.optim.Adam
-    return adam(parameters, fused=True, **options)
+    decoupled = recipe.optimizer == "adamw"
+    return _Adam(parameters, fused=True, decoupled_weight_decay=decoupled, **options)
 
 
 def lr_factor(recipe: Recipe, progress: float) -> float:

@@ -7,7 +7,6 @@ from typing import Any
 from ray import tune
 
 from trainables.config import RunConfig
-from trainables.data.task import load_task
 from trainables.job import perform
 from trainables.job_files import Exchange, StoreError
 from trainables.loop import Training
@@ -51,5 +50,8 @@ def _perform_for_study(config: dict[str, Any], exchange: Exchange) -> None:
 
 @lru_cache(maxsize=1)
 def _materials(shared: str) -> Materials:
+    # A study's workers get their data ready-made, and start faster without the readers.
+    from trainables.data.task import load_task
+
     config = RunConfig.from_dict(json.loads(shared))
     return load_materials(config, load_task(config.task)[0], ("train", "val"))

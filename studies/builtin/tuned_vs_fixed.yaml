@@ -5,6 +5,7 @@ description: >-
 tasks:
   long_tailed:
     data: digits
+    max_train: 3000  # keeps a first real study short; `null` takes every image
     imbalance: 20
   noisy:
     data: digits

@@ -36,14 +36,6 @@ def add_noise(
     }
 
 
-def stated_rate(noise: Mapping[str, Any]) -> float | None:
-    """The share of wrong labels that methods are told. It is never counted from true labels."""
-    rate = noise.get("assumed_rate")
-    if rate is None and noise["kind"] != "real":
-        rate = noise.get("rate")
-    return None if rate is None else float(rate)
-
-
 def _check(dataset: Dataset, noise: Mapping[str, Any]) -> None:
     kind = noise.get("kind")
     if kind not in NOISE_KINDS:

@@ -7,9 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import truncnorm
 
+from trainables.config import stated_rate
 from trainables.data import noise_models
 from trainables.data.dataset import Dataset, Split
-from trainables.data.noise import NOISE_KINDS, add_noise, stated_rate
+from trainables.data.noise import NOISE_KINDS, add_noise
 from trainables.errors import InputError
 
 SYNTHETIC = [kind for kind in NOISE_KINDS if kind != "real"]
