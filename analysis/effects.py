@@ -104,7 +104,9 @@ def stability(curves: pd.DataFrame) -> pd.DataFrame:
     scores = late.groupby(["arm", "method", "back"])["test"].mean().unstack().ffill(axis=1)
     rank = scores.round(DECIMALS).groupby("arm").rank(method="min", ascending=False)
     table = table.assign(rank_best=rank.min(axis=1), rank_worst=rank.max(axis=1))
-    return table.dropna(subset="swing").astype({"rank_best": int, "rank_worst": int}).reset_index()
+    if table["swing"].isna().all():
+        return pd.DataFrame()
+    return table.astype({"rank_best": int, "rank_worst": int}).reset_index()
 
 
 def _interval(name: str, estimate: Estimate) -> dict[str, np.ndarray]:

@@ -1,9 +1,7 @@
 """Writes a study's report: the page, its tables and its figures."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -33,27 +31,30 @@ TEMPLATES = jinja2.Environment(
 )
 
 
-@dataclass
 class Attachments:
-    """Collects the files that go with what the page shows."""
+    """Collects the LaTeX and PDF files that go with what the page shows."""
 
-    files: dict[str, str | bytes] = field(default_factory=dict)
-    latex: dict[str, list[tuple[str, Table]]] = field(default_factory=lambda: defaultdict(list))
+    def __init__(self) -> None:
+        self._latex: dict[str, list[tuple[str, Table]]] = defaultdict(list)
+        self.slope = figures.Album(figures.slope)
+        self.budget = figures.Album(figures.budget)
+        self.calibration = figures.Album(figures.calibration)
 
     def tables(self, tables: Iterable[Table], place: str = "") -> list[Table]:
         shown = list(tables)
         for table in shown:
-            self.latex[table.name].append((place, table))
+            self._latex[table.name].append((place, table))
         return shown
 
-    def figure(self, draw: Callable, found: Findings, number: int) -> dict[str, str] | None:
-        picture = figures.render(draw, found)
-        if picture is None:
-            return None
-        slug = re.sub(r"[^A-Za-z0-9_]+", "-", found.block.title)[:60].strip("-")
-        path = f"figures/{draw.__name__}-{number}-{slug}.pdf"
-        self.files[path] = picture.pdf
-        return {"svg": picture.svg, "path": path}
+    def close(self) -> dict[str, bytes]:
+        files = {
+            f"tables/{name}.tex": export.to_latex(each).encode()
+            for name, each in self._latex.items()
+        }
+        files |= {
+            album.path: album.close() for album in (self.slope, self.budget, self.calibration)
+        }
+        return {path: content for path, content in files.items() if content}
 
 
 def build_report(folder: Path) -> Path:
@@ -71,7 +72,7 @@ def write_report(study: Study, out: Path) -> Path:
     page = TEMPLATES.get_template("report.html.j2").render(
         study=study,
         headline=verdict.headline(scored),
-        overview=verdict.overview(scored),
+        overview=verdict.overall_winner(overall) + verdict.overview(scored),
         alerts=list(flags.alerts(study)),
         sections=[_section(each, i, attached) for i, each in enumerate(scored[:MAX_SECTIONS], 1)],
         unscored=[each.block.title for each in found if not each.block.arms],
@@ -83,12 +84,10 @@ def write_report(study: Study, out: Path) -> Path:
         },
         protocol=protocol.paragraph(study, scored),
     )
-    files = attached.files | {
-        path: export.to_csv(table) for path, table in _tables(found, overall).items()
-    }
-    files |= {f"tables/{name}.tex": export.to_latex(each) for name, each in attached.latex.items()}
+    texts = {path: export.to_csv(table) for path, table in _tables(found, overall).items()}
+    files = {path: text.encode() for path, text in (texts | {PAGE: page}).items()}
     try:
-        _save(files | {PAGE: page}, out)
+        _save(attached.close() | files, out)
     except OSError as error:
         raise AnalysisError(f"The report can't be written to {out}: {error}.") from None
     return out / PAGE
@@ -105,9 +104,9 @@ def _section(found: Findings, number: int, attached: Attachments) -> dict[str, A
         "survival": verdict.survival(found),
         "summary": verdict.correlation(found) + verdict.source_of_gain(found),
         "cautions": flags.cautions(found),
-        "slope": attached.figure(figures.slope, found, number),
-        "budget": attached.figure(figures.budget, found, number),
-        "calibration": attached.figure(figures.calibration, found, number),
+        "slope": attached.slope.add(found),
+        "budget": attached.budget.add(found),
+        "calibration": attached.calibration.add(found),
         "ranking": attached.tables([block_tables.ranking(found)], found.block.title),
         "changes": tables(block_tables.changes, block_tables.effects),
         "metrics": tables(block_tables.metrics, block_tables.stability),
@@ -133,12 +132,12 @@ def _tables(found: list[Findings], overall: pd.DataFrame) -> dict[str, pd.DataFr
     }
 
 
-def _save(files: dict[str, str | bytes], out: Path) -> None:
+def _save(files: dict[str, bytes], out: Path) -> None:
     manifest = out / MANIFEST
     earlier = set(manifest.read_text().split()) if manifest.exists() else set()
-    for name, content in ({MANIFEST: "\n".join(files)} | files).items():
+    for name, content in ({MANIFEST: "\n".join(files).encode()} | files).items():
         (out / name).parent.mkdir(parents=True, exist_ok=True)
-        (out / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        (out / name).write_bytes(content)
     for path in [*out.glob("tables/*"), *out.glob("figures/*")]:
         if path.relative_to(out).as_posix() in earlier - files.keys():
             path.unlink()

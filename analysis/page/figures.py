@@ -2,17 +2,18 @@
 
 import io
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
-from matplotlib.transforms import offset_copy
+from matplotlib.transforms import ScaledTranslation
 
 from analysis.findings import Findings
 from analysis.page.words import metric_name
@@ -25,6 +26,7 @@ MAX_LABEL = 28
 NAMED_CURVES = 5
 # With more methods, a middle arm makes the lines too hard to follow.
 CROWDED = 12
+SVG_METADATA = ("Creator", "Date", "Format", "Type")
 STYLE = {
     "font.size": 9,
     "font.family": "sans-serif",
@@ -39,7 +41,7 @@ STYLE = {
     "legend.frameon": False,
     "svg.fonttype": "none",
     "svg.hashsalt": "evenhand",
-    # Journals refuse Type 3 fonts. Embedding is slow, so the figures keep to one face.
+    # Journals refuse Type 3 fonts.
     "pdf.fonttype": 42,
 }
 Look = dict[str, Any]
@@ -52,26 +54,40 @@ LINES: dict[str, Look] = {
 }
 
 
-@dataclass(frozen=True)
-class Picture:
-    svg: str
-    pdf: bytes
+class Album:
+    """One kind of figure, a page for each block: a PDF embeds its font once, which is slow."""
+
+    def __init__(self, draw: Callable[[Findings], Figure | None]) -> None:
+        self.path = f"figures/{draw.__name__}.pdf"
+        self._draw = draw
+        self._file = io.BytesIO()
+        self._pages = PdfPages(self._file, metadata={"CreationDate": None})
+
+    def add(self, found: Findings) -> dict[str, str] | None:
+        """The figure as SVG, and where its PDF is; None if there is nothing to draw."""
+        svg = io.StringIO()
+        with _style():
+            figure = self._draw(found)
+            if figure is None:
+                return None
+            figure.savefig(svg, format="svg", metadata=dict.fromkeys(SVG_METADATA))
+            self._pages.savefig(figure)
+        text, page = svg.getvalue(), self._pages.get_pagecount()
+        return {"svg": text[text.index("<svg") :], "place": f"{self.path}, page {page}"}
+
+    def close(self) -> bytes:
+        """The PDF, or nothing if it has no page."""
+        with _style():
+            self._pages.close()
+        return self._file.getvalue()
 
 
-def render(draw: Callable[[Findings], Figure | None], found: Findings) -> Picture | None:
+@contextmanager
+def _style() -> Iterator[None]:
     with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
         # The browser has fonts for any name; the PDF shows a box for a letter that DejaVu lacks.
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = draw(found)
-        if figure is None:
-            return None
-        svg, pdf = io.StringIO(), io.BytesIO()
-        figure.savefig(
-            svg, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        )
-        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-    text = svg.getvalue()
-    return Picture(text[text.index("<svg") :], pdf.getvalue())
+        yield
 
 
 def slope(found: Findings) -> Figure:
@@ -159,7 +175,7 @@ def _slopes(axes: Axes, found: Findings, arms: list[str]) -> None:
             if name in rows[side]:
                 shown = text.format(name=_short(name), rank=tables[side].loc[name, "rank"])
                 _label(axes, shown, rows[side][name], right=side == -1, best=best)
-    above = offset_copy(axes.get_xaxis_transform(), axes.figure, 0, 7, "points")
+    above = axes.get_xaxis_transform() + _shift(axes, 0, 7)
     for x, arm in enumerate(arms):
         axes.text(x, 1, _short(arm), transform=above, ha="center", size=10.5)
     if found.baseline:
@@ -194,13 +210,18 @@ def _axes(figure: Figure, left: float, bottom: float, width: float, height: floa
 
 
 def _label(axes: Axes, text: str, row: int, right: bool, best: bool) -> None:
-    place = offset_copy(axes.get_yaxis_transform(), axes.figure, 8 if right else -8, -3, "points")
+    place = axes.get_yaxis_transform() + _shift(axes, 8 if right else -8, -3)
     look: Look = {"ha": "left" if right else "right", "color": BLUE if best else INK}
     axes.text(int(right), row, text, transform=place, **look)
 
 
+def _shift(axes: Axes, right: float, up: float) -> ScaledTranslation:
+    """In points."""
+    return ScaledTranslation(right / 72, up / 72, axes.figure.dpi_scale_trans)
+
+
 def _legend(figure: Any, styles: dict[str, Look], **place: Any) -> None:
-    handles = [Line2D([], [], **(style | {"markevery": None})) for style in styles.values()]
+    handles = [Line2D([], [], **Look(style, markevery=None)) for style in styles.values()]
     figure.legend(handles, [_short(name) for name in styles], **place)
 
 

@@ -104,12 +104,12 @@ def _noise(found: Findings) -> Iterator[str]:
         yield f"Only {counted(count, last.unit)} in the {last.name} arm." + (
             limit if size < 1 else ""
         )
-    for arm in found.block.arms:
-        if (flat := arm.means.se == 0).any():
-            yield (
-                f"In the {arm.name} arm, every {arm.unit} gave the same score for "
-                f"{listed(found.block.methods[flat])}. An interval of no width is not certainty."
-            )
+    flat = np.any([arm.means.se == 0 for arm in found.block.arms], axis=0)
+    if names := listed(found.block.methods[flat]):
+        yield (
+            f"In at least one arm, every {last.unit} gave the same score for {names}. An interval "
+            "of no width is not certainty."
+        )
 
 
 def _search(found: Findings) -> Iterator[str]:

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
+from string import ascii_uppercase
 
 import pandas as pd
 
 from analysis.page.words import MISSING
 
 MAX_MATRIX = 20
+MAX_HEAD = 5
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,10 @@ def matrix_table(
 ) -> Iterator[Table]:
     if len(classes) > MAX_MATRIX:
         return
-    columns = {("", "true class"): [f"{i}. {label}" for i, label in enumerate(classes, 1)]}
-    for i, column in enumerate(zip(*shares, strict=True), 1):
-        columns[across, str(i)] = [MISSING if pd.isna(x) else f"{100 * x:.0f}" for x in column]
+    short = max(map(len, classes)) <= MAX_HEAD
+    heads = classes if short else ascii_uppercase[: len(classes)]
+    labels = classes if short else [f"{a}: {b}" for a, b in zip(heads, classes, strict=True)]
+    columns = {("", "true class"): labels}
+    for head, column in zip(heads, zip(*shares, strict=True), strict=True):
+        columns[across, head] = [MISSING if pd.isna(x) else f"{100 * x:.0f}" for x in column]
     yield Table(name, title, columns, "Percent of each true class.", shaded=True)

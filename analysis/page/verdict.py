@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.findings import Findings
-from analysis.inference import ALPHA, holm
+from analysis.inference import ALPHA, DECIMALS, holm
 from analysis.page.words import counted, duration, listed, metric_name, number, percent, signed
 
 # A rival is worth naming as cheaper only well beyond the noise of timing.
@@ -79,6 +79,19 @@ def overview(found: list[Findings]) -> list[str]:
     return sentences
 
 
+def overall_winner(overall: pd.DataFrame) -> list[str]:
+    """Only where the tasks share one list of methods."""
+    if overall.empty or overall["pool"].nunique() > 1:
+        return []
+    arm = overall["arm"].iloc[-1]
+    rank = overall[overall["arm"] == arm].set_index("method")["overall_rank"].round(DECIMALS)
+    best = listed(rank.index[rank == rank.min()])
+    return [
+        f"Among the {len(rank)} methods common to the tasks, the best overall rank in the {arm} "
+        f"arm, {number(rank.min())}, belongs to {best}."
+    ]
+
+
 def survival(found: Findings) -> list[str]:
     pairs = found.main_pairs
     if pairs.empty or not _testable(found):
@@ -132,6 +145,8 @@ def choice(found: Findings) -> list[str]:
             )
             if lead.clear and lead.lead < _test_set_margin(found, best):
                 sentences.append("But the test set is too small to promise that for new patients.")
+    if top["n"] > 1 and found.baseline in rivals:
+        sentences.append("So these runs give no firm reason to leave the baseline.")
     return sentences + _cost(found, best, rivals if top["n"] > 1 else [])
 
 
@@ -180,7 +195,9 @@ def _fates(pairs: pd.DataFrame, arm: str) -> str:
     counts = pairs["outcome"].value_counts()
     claims = sum(counts.get(outcome, 0) for outcome in FATES)
     total = counted(len(pairs), "pair")
-    text = f"{total} of methods, {claims or 'none'} differed beyond noise in {arm}"
+    text = (
+        f"{total} of methods, {f'{claims:,}' if claims else 'none'} differed beyond noise in {arm}"
+    )
     fates = listed(f"{counts[name]:,} {fate}" for name, fate in FATES.items() if name in counts)
     text += f": {fates}." if fates else "."
     if "emerged" in counts:
@@ -204,7 +221,7 @@ def _cost(found: Findings, best: str, rivals: list[str]) -> list[str]:
         return []
     searched = found.last.name == "tuned" and pd.notna(search)
     after = f", after a search of {duration(search)}" if searched else ""
-    sentences = [f"It takes {duration(run)} to train{after}."]
+    sentences = [f"Training {best} takes {duration(run)}{after}."]
     costs = compute.loc[rivals, "run_seconds"]
     if (costs * CHEAPER < run).any():
         sentences.append(

@@ -29,7 +29,7 @@ def study(tmp_path_factory):
 @pytest.fixture
 def no_figures(monkeypatch):
     """Drawing takes most of a small report's time."""
-    monkeypatch.setattr(figures, "render", lambda draw, found: None)
+    monkeypatch.setattr(figures.Album, "add", lambda album, found: None)
 
 
 def table(folder, name):
@@ -107,6 +107,7 @@ def test_a_rebuild_is_the_same_and_removes_only_its_own_files(study, tmp_path):
     assert table(copy, "rankings").empty
     assert table(copy, "reversals").empty
     assert [path.name for path in copy.glob("tables/*.csv")] == ["mine.csv"]
+    assert not list(copy.glob("figures/*"))
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
@@ -159,6 +160,7 @@ def test_tasks_with_their_own_methods(tmp_path, no_figures):
     tasks = {"a": {"tag": "skin"}, "b": {"methods": ["focal", "la"], "noise": noise}}
     text = page_text(build_report(write_study(tmp_path, tasks=tasks, seeds=2)))
     assert "Mean ranks of 2 methods" in text
+    assert "best overall rank in the tuned arm, 1.00, belongs to la." in text
     assert "Label noise: real, 20.0% realised." in text
     assert set(table(tmp_path, "tables/leads")["task"]) == {"a"}
 

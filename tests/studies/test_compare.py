@@ -8,12 +8,12 @@ from trainables.errors import InputError
 
 TRUTH = {"ERM": {"default": 0.7, "searched": 0.8}, "NA": {"default": 0.75, "searched": 0.74}}
 HEADER = "task,backbone,method,arm,seed,score\n"
-DRAW = figures.render
+DRAW = figures.Album.add
 
 
 @pytest.fixture(autouse=True)
 def no_figures(monkeypatch):
-    monkeypatch.setattr(figures, "render", lambda draw, found: None)
+    monkeypatch.setattr(figures.Album, "add", lambda album, found: None)
 
 
 @pytest.fixture
@@ -33,14 +33,14 @@ def run(tmp_path):
 
 
 def test_any_names_are_compared_and_stay_text(run, scores, tmp_path, monkeypatch):
-    monkeypatch.setattr(figures, "render", DRAW)
+    monkeypatch.setattr(figures.Album, "add", DRAW)
     name = "=<b>$\\frac{$ 皮肤"
     _, text = run(scores.replace({"method": {"NA": name}}).assign(task="../../t"))
     row = pd.read_csv(tmp_path / "out/reversals.csv").iloc[0]
     assert row.iloc[2:6].tolist() == ["default", "searched", "'" + name, "ERM"]
     assert f"{name} · 1" in text
     assert "lead over ERM" in text
-    assert [path.parent for path in tmp_path.rglob("*.pdf")] == [tmp_path / "out/figures"]
+    assert list(tmp_path.rglob("*.pdf")) == [tmp_path / "out/figures/slope.pdf"]
 
 
 @pytest.mark.parametrize(
