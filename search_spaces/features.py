@@ -12,13 +12,13 @@ SPACES: dict[str, Space] = {
         "range_margin": Range(2e4, 10, 1e5, "log"),
         "range_pairs": Fixed(2),
     },
-    "center": {"center_weight": Range(0.005, 1e-4, 0.1, "log"), "center_rate": Fixed(0.5)},
+    "center": {"center_weight": Range(0.005, 1e-4, 0.1, "log"), "center_rate": Fixed(0.5, most=1)},
     "deconfound": {
         "removal": Range(1.5, 0, 3),
         "scale": Range(16, 8, 32),
         "chunks": Choice(2, (1, 2, 4)),
         "norm_offset": Fixed(1 / 32),
-        "drift_decay": Fixed(0.9),
+        "drift_decay": Fixed(0.9, most=1),
     },
     "rsg": {
         **LDAM_DRW,
@@ -46,9 +46,9 @@ SPACES: dict[str, Space] = {
         "query_share": Range(0.1, 0.05, 0.5, most=1),
         "anchor_share": Range(0.1, 0.03, 0.7, "log", most=1),
         "pretrain_share": Range(0.2, 0, 0.5, most=1),
-        "warmup_share": Fixed(0.3),
-        "patience_share": Fixed(0.1),
-        "dropout": Fixed(0.2),
+        "warmup_share": Fixed(0.3, most=1),
+        "patience_share": Fixed(0.1, most=1),
+        "dropout": Fixed(0.2, most=1),
         "temperature": Fixed(0.5),
     },
     "moco": {
@@ -65,6 +65,6 @@ SPACES: dict[str, Space] = {
         "pretrain_share": _PRETRAIN_SHARE,
         "temperature": Range(0.5, 0.1, 1, "log"),
         "groups_per_image": Range(0.2, 0.125, 1, "log", most=4),
-        "warmup_share": Fixed(0.2),
+        "warmup_share": Fixed(0.2, most=1),
     },
 }

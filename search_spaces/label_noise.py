@@ -8,7 +8,7 @@ _WARM_UP = Range(0.1, 0.02, 0.3, most=1)
 _DIVIDEMIX: Space = {
     "warm_up": _WARM_UP,
     "unlabelled_weight": Range(25, 0, 150),
-    "ramp": Fixed(0.32),
+    "ramp": Fixed(0.32, most=1),
     "temperature": Range(0.5, 0.25, 1),
     "mixup_alpha": Range(4, 0.5, 8),
 }
@@ -35,7 +35,7 @@ SPACES: dict[str, Space] = {
     "t_revision": {
         "warm_up": _WARM_UP,
         "anchor_quantile": Range(0.97, 0.9, 1, most=1),
-        "revision_share": Fixed(0.5),  # of the epochs after the warm-up
+        "revision_share": Fixed(0.5, most=1),  # of the epochs after the warm-up
         "revision_lr": Range(5e-7, 1e-7, 1e-4, "log"),
     },
     "disc": {

@@ -10,7 +10,7 @@ _SCALE = Range(30, 10, 50)
 _CLOUD: Space = {
     "cloud_size": Range(0.5, 0, 1),
     "margin": Range(0, 0, 0.3, most=2),
-    "mixup_alpha": Fixed(1),
+    "mixup_alpha": Fixed(1.0),
 }
 _RESAMPLED_STAGE2: Space = {**STAGE2, "sampling_power": Range(1, 0.5, 1, most=4)}
 
@@ -18,7 +18,7 @@ LDAM_DRW: Space = {
     "max_margin": Range(0.5, 0.1, 1, most=2),
     "scale": _SCALE,
     "reweight_from": Range(0.8, 0.5, 0.9, most=1),
-    "beta": Fixed(0.9999),
+    "beta": Fixed(0.9999, most=1 - 1e-9),
 }
 
 SPACES: dict[str, Space] = {
@@ -61,7 +61,7 @@ SPACES: dict[str, Space] = {
         "head_smoothing": Range(0.3, 0, 0.5, most=1),
         "tail_smoothing_share": Range(0, 0, 0.5, most=1),
         "shift_batch_norm": Choice(True, (True, False)),
-        "sampling_power": Fixed(1),
+        "sampling_power": Fixed(1.0),
     },
     "disalign": {**STAGE2, "weight_power": Range(1.2, 0.5, 2, most=4)},
     "gcl_stage2": {**_RESAMPLED_STAGE2, **_CLOUD},
@@ -69,7 +69,7 @@ SPACES: dict[str, Space] = {
         **STAGE2,
         "norm_share": Range(0.1, 0, 1),
         "head_decay": Range(0.1, 1e-4, 1, "log"),
-        "beta": Fixed(0.9999),
+        "beta": Fixed(0.9999, most=1 - 1e-9),
     },
     # Multi-label
     "bce": {},
@@ -83,7 +83,7 @@ SPACES: dict[str, Space] = {
         "negative_scale": Range(2, 1, 8),
         "bias_scale": Range(0.05, 0, 0.2),
         "weight_floor": Fixed(0.1),
-        "weight_slope": Fixed(10),
-        "gamma": Fixed(2),
+        "weight_slope": Fixed(10.0),
+        "gamma": Fixed(2.0),
     },
 }

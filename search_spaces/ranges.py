@@ -97,10 +97,18 @@ class Fixed:
     """A value that a study may set, and that is not searched by default."""
 
     fixed: Any
+    most: float = math.inf
 
     def check(self, value: Any) -> None:
-        if isinstance(self.fixed, int | float) and not isinstance(value, int | float):
-            raise ValueError(f"{value!r} is not a number")
+        """A number keeps the kind and the sign of the default."""
+        if type(self.fixed) in (int, float):
+            Range(
+                self.fixed,
+                min(0, self.fixed),
+                abs(self.fixed) + 1,
+                integer=type(self.fixed) is int,
+                most=self.most,
+            ).check(value)
 
 
 Parameter = Range | Choice | Fixed

@@ -66,6 +66,7 @@ class Agenda:
     def finish(self, run: Run, record: Record) -> None:
         if run.parent and (parent := self.store.record(run.parent.key)):
             record["parent_seconds"] = parent["seconds"]
+            self.store.forget_state(run.parent.key)  # left if its network had to be made again
             if parent["status"] == "diverged" and record["status"] != "failed":
                 record["status"] = "diverged"
         if record["status"] == "failed":

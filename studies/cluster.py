@@ -20,7 +20,7 @@ from trainables.errors import InputError
 
 ROOT = Path(__file__).resolve().parent.parent
 CODE = ("analysis", "search_spaces", "studies", "trainables", "evenhand.py")
-QUIET = {"log_to_driver": False, "logging_level": logging.CRITICAL}
+QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.CRITICAL}
 
 NO_CALLS_HOME = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_USAGE_STATS_REPORT_URL": ""}
 

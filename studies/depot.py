@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import platform
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from studies.files import whole_file
 from studies.store import Store
 from trainables.data.readers.cache import cache_folder
+from trainables.job_files import StoreError
 
 CHUNK_BYTES = 32 << 20
 CLEANUP_SECONDS = 5
@@ -52,8 +54,7 @@ class RemoteStore:
         if _this_node() == self.driver_node:
             return self.store.fetch(name)
         copies = _node_copies(self.store)
-        copies.root.mkdir(parents=True, exist_ok=True)
-        with FileLock(copies.root / "lock"):
+        with _no_fault_of_the_run(), FileLock(copies.root / "lock"):
             if not copies.fetch(name):
                 with contextlib.suppress(FileNotFoundError):
                     self._download(name, copies.root / name)
@@ -61,10 +62,12 @@ class RemoteStore:
         return copies.fetch(name)
 
     def read(self, name: str) -> bytes | None:
-        return ray.get(self.depot.read.remote(name))
+        with _no_fault_of_the_run():
+            return ray.get(self.depot.read.remote(name))
 
     def write(self, name: str, content: bytes) -> None:
-        ray.get(self.depot.write.remote(name, content))
+        with _no_fault_of_the_run():
+            ray.get(self.depot.write.remote(name, content))
 
     def _download(self, name: str, target: Path) -> None:
         with whole_file(target) as file:
@@ -88,6 +91,16 @@ def remote_store(store: Store) -> Iterator[RemoteStore]:
         tasks = [clear.options(scheduling_strategy=_on(node)).remote(store) for node in others]
         if tasks:
             ray.wait(tasks, num_returns=len(tasks), timeout=CLEANUP_SECONDS)
+
+
+@contextlib.contextmanager
+def _no_fault_of_the_run() -> Iterator[None]:
+    """Else a node with a full disk would fail every run in the queue, each within seconds."""
+    try:
+        yield
+    except (OSError, ray.exceptions.RayError) as error:
+        cause = str(error).strip().splitlines()[-1]
+        raise StoreError(f"Node {platform.node()} cannot exchange files: {cause}.") from error
 
 
 def _clear_copies(store: Store) -> None:

@@ -54,9 +54,10 @@ class Driver(Searcher):
         self._cpu_only = request.cpu_only
         self._flying: dict[str, Run] = {}
         self._losses: Counter[str] = Counter()
+        self._furthest: Counter[str] = Counter()
         self._slots, self._counted_at = request.slots(), time.monotonic()
         self._left_for_tuner = 0
-        self._store_error: OSError | StoreError | None = None
+        self._error: Exception | None = None
 
     def drive(self, exchange: Exchange) -> None:
         resources = {"cpu": self._request.cpus, "gpu": self._request.gpus}
@@ -75,12 +76,12 @@ class Driver(Searcher):
             with tempfile.TemporaryDirectory() as scratch, environment(TUNE_SETTINGS):
                 settings = tune.RunConfig(name="evenhand", storage_path=scratch, verbose=0)
                 tune.Tuner(function, tune_config=search, run_config=settings).fit()
-            if self._store_error:
-                raise self._store_error
+            if self._error:
+                raise self._error
 
     def suggest(self, trial_id: str) -> Any:
-        if self._store_error:
-            raise self._store_error
+        if self._error:
+            raise self._error
         self._on_tick(len(self._flying), self._slots)
         if self._agenda.done or not self._left_for_tuner:
             return Searcher.FINISHED
@@ -101,13 +102,13 @@ class Driver(Searcher):
             if "record" in result:
                 self._finish(self._flying.pop(trial_id), json.loads(result["record"]))
             else:
-                self._on_curve(self._flying[trial_id].key, json.loads(result["curve"]))
-        except (OSError, StoreError) as error:
-            self._store_error = error
+                self._note_progress(self._flying[trial_id].key, json.loads(result["curve"]))
+        except Exception as error:
+            self._error = error
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         """A trial that ends without a record lost its worker. That spends no budget."""
-        if (run := self._flying.pop(trial_id, None)) is None or self._store_error:
+        if (run := self._flying.pop(trial_id, None)) is None or self._error:
             return
         self._losses[run.key] += 1
         if self._losses[run.key] < LOST_WORKERS_PER_RUN:
@@ -115,6 +116,11 @@ class Driver(Searcher):
         else:
             cause = "It may need more memory, or the node may lack a package: see Ray's logs."
             self._finish(run, failure(f"Its worker died {LOST_WORKERS_PER_RUN} times. {cause}"))
+
+    def _note_progress(self, key: str, curve: Curve) -> None:
+        if len(curve) > self._furthest[key]:  # a run that gets further is not what kills workers
+            self._furthest[key], self._losses[key] = len(curve), 0
+        self._on_curve(key, curve)
 
     def _finish(self, run: Run, record: dict[str, Any]) -> None:
         self._agenda.finish(run, record)

@@ -70,9 +70,10 @@ def plan_study(
         estimate = _estimate(prepared, paces)
     busy = max(1, min(workers or slots, estimate.most_workers))
     wall = START_SECONDS + (estimate.device_seconds + estimate.runs * DISPATCH_SECONDS) / busy
+    hours = estimate.device_seconds / 3600
     console.print(
         f"\nRuns:    up to {estimate.runs:,}\n"
-        f"Compute: about {estimate.device_seconds / 3600:.3g} device hours ({device}, {precision})\n"
+        f"Compute: about {hours:.3g} device hours ({device}, {precision})\n"
         f"Time:    about {_duration(wall)} from the start, with {busy} at a time\n"
         f"Disk:    about {decimal(estimate.disk_bytes)}\n"
         f"Workers: the searches can keep up to {estimate.most_workers} busy"
@@ -115,7 +116,8 @@ def time_method(
         recipe = replace(config.recipe, batch_size=batch_size, epochs=epochs, stage2_epochs=None)
         short = replace(config, recipe=recipe, task=replace(config.task, metric="accuracy"))
         parent_config = short.parent_config()
-        training = Training(short, materials, parent_config and materials.untrained(parent_config))
+        parent = materials.untrained(parent_config) if parent_config else None
+        training = Training(short, materials, parent)
         if parent_config:
             predict(training.method, training.method.train_feed)  # features are costed apart
         began = time.perf_counter()

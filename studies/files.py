@@ -40,7 +40,7 @@ class _Dumper(yaml.SafeDumper):
 _Loader.add_implicit_resolver(*_EXPONENT, list("-+.0123456789"))
 _Dumper.add_implicit_resolver(*_EXPONENT, list("-+.0123456789"))
 # And dates stay text: nothing here is one.
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", yaml.SafeLoader.construct_yaml_str)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 
 
 def parse_yaml(text: str | bytes, origin: object) -> Any:

@@ -2,12 +2,13 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any, BinaryIO
 
 import numpy as np
+from torch import Tensor
 
 from studies.files import whole_file
 from studies.preparation import Cell, PreparedBackbone, PreparedTask
@@ -15,9 +16,10 @@ from studies.store import Store
 from trainables import weights
 from trainables.config import Compute, MethodConfig, Recipe, RunConfig, stated_rate
 from trainables.data.dataset import Split
+from trainables.errors import InputError
 from trainables.job import Inputs, Job
 from trainables.loop import LOOP_VERSION
-from trainables.methods.registry import part_classes
+from trainables.methods.registry import inherited, part_classes
 
 
 @dataclass(frozen=True)
@@ -64,11 +66,8 @@ class Runs:
         if backbone not in self._weights:
             self._weights[backbone] = None
             if tensors := backbone.weights():
-                arrays = {name: value.numpy() for name, value in tensors.items()}
-                name = self._weights[backbone] = f"inputs/{_digest_arrays(arrays)}.safetensors"
-                self._writers[name] = lambda file: file.write(
-                    weights.to_bytes(backbone.weights() or {})
-                )
+                name = self._weights[backbone] = _weights_name(tensors)
+                self._writers[name] = partial(_write_weights, backbone, name)
         return self._weights[backbone]
 
     def _run(self, cell: Cell, config: RunConfig, final: bool) -> Run:
@@ -106,7 +105,7 @@ class Runs:
             columns["true_labels"] = split.true_labels.astype(np.int64)
         images, labels = (
             f"inputs/{split.image_fingerprint}.npy",
-            f"inputs/{_digest_arrays(columns)}.npz",
+            f"inputs/{weights.digest(columns)}.npz",
         )
         self._writers[images] = partial(_write_images, split)
         self._writers[labels] = lambda file: np.savez(file, **columns)
@@ -139,20 +138,22 @@ def run_key(config: RunConfig, inputs: Inputs, parent_key: str | None, suspects:
 
 
 def method_versions(method: MethodConfig) -> list[str]:
+    files = (hashlib.sha256(source.encode()).hexdigest()[:16] for source in method.sources.values())
+    built_in = (base for part in part_classes(method) for base in inherited(part))
     return sorted(
-        f"file {hashlib.sha256(method.sources[name].encode()).hexdigest()[:16]}"
-        if name in method.sources
-        else f"{part.name} {part.version}"
-        for name, part in zip(method.parts, part_classes(method), strict=True)
+        [*(f"file {file}" for file in files), *(f"{b.name} {b.version}" for b in built_in)]
     )
 
 
-def _digest_arrays(arrays: dict[str, np.ndarray]) -> str:
-    digest = hashlib.sha256()
-    for name, array in sorted(arrays.items()):
-        digest.update(f"{name} {array.dtype.str} {array.shape}".encode())
-        digest.update(array.tobytes())
-    return digest.hexdigest()[:24]
+def _weights_name(tensors: Mapping[str, Tensor]) -> str:
+    return f"inputs/{weights.digest(tensors)}.safetensors"
+
+
+def _write_weights(backbone: PreparedBackbone, name: str, file: BinaryIO) -> None:
+    tensors = backbone.weights() or {}
+    if _weights_name(tensors) != name:
+        raise InputError(f"The weights of backbone '{backbone.name}' changed during the study.")
+    file.write(weights.to_bytes(tensors))
 
 
 def _write_images(split: Split, file: BinaryIO) -> None:

@@ -1,13 +1,21 @@
 """What there is: methods, backbones, data sets and built-in studies."""
 
+from itertools import groupby
 from typing import Any
 
 from search_spaces import SPACES
 from search_spaces.ranges import Choice, Fixed, Parameter
 
 Listing = list[dict[str, Any]]
-FAMILIES = ("baseline", "sampling, weighting", "logits, margins", "features", "derived")
-FAMILIES += ("multi-label", "label noise")  # type: ignore[assignment]
+FAMILIES = (
+    "baseline",
+    "sampling, weighting",
+    "logits, margins",
+    "features",
+    "derived",
+    "multi-label",
+    "label noise",
+)
 
 
 def methods() -> Listing:
@@ -68,3 +76,34 @@ def _describe(name: str, parameter: Parameter) -> str:
         return f"{name} = {parameter.fixed} ({', '.join(map(str, parameter.options))})"
     scale = {"linear": "", "log": ", log", "near_one": ", log of 1 − x"}[parameter.scale]
     return f"{name} = {parameter.fixed:g} ({parameter.low:g} to {parameter.high:g}{scale})"
+
+
+def methods_page() -> str:
+    """docs/methods.md."""
+    lines = [
+        "# Methods",
+        "",
+        "Generated from the registry, as `evenhand list methods` is. A parameter shows its fixed",
+        "value, then its range. Methods that fill different slots can be combined. The notes on",
+        "[long-tail](long-tail-methods.md), [feature](feature-methods.md) and",
+        "[label-noise](label-noise-methods.md) methods say where each departs from its source.",
+    ]
+    for family, rows in groupby(methods(), key=lambda row: row["family"]):
+        lines += ["", f"## {family.capitalize()}", ""]
+        lines += ["| method | paper | parameters | traits |", "| --- | --- | --- | --- |"]
+        for row in rows:
+            traits = [f"{key} `{row[key]}`" for key in ("parent", "slot") if row[key]]
+            traits += ["multi-label"] * ("multi" in row["labels"])
+            traits += ["told the noise rate"] * row["needs_noise_rate"]
+            cells = (
+                f"`{row['name']}`",
+                row["paper"],
+                "<br>".join(row["parameters"]),
+                ", ".join(traits),
+            )
+            lines.append(f"| {' | '.join(cells)} |")
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    print(methods_page())

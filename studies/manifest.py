@@ -19,11 +19,12 @@ PACKAGES = ("evenhand", "torch", "torchvision", "timm", "ray", "optuna", "numpy"
 DATA_KEYS = ("data", "data_seed", "max_train", "imbalance", "noise", "validation")
 
 
-def describe(prepared: Prepared, runs: Runs, device: str) -> dict[str, Any]:
+def describe(prepared: Prepared, runs: Runs, stored: dict[str, Any] | None) -> dict[str, Any]:
     study = prepared.study
+    earlier = stored["record"] if stored else {"versions": {}, "compute": {}}
     record = {
-        "versions": {name: _version(name) for name in PACKAGES} | {"loop": LOOP_VERSION},
-        "compute": {**vars(runs.compute), "device": device},
+        "versions": earlier["versions"],
+        "compute": earlier["compute"] | vars(runs.compute) | {"loop_version": LOOP_VERSION},
         "tasks": {task.name: _describe_task(task) for task in prepared.tasks},
         "cells": [
             _describe_cell(cell, runs) | {"trials": study.search.trials, "arms": arms(study, cell)}
@@ -32,6 +33,19 @@ def describe(prepared: Prepared, runs: Runs, device: str) -> dict[str, Any]:
     }
     values = study.model_dump(mode="json", exclude_none=True) | {"record": record}
     return json.loads(json.dumps(values))
+
+
+def note_conditions(manifest: dict[str, Any], device: str) -> list[str]:
+    """Add the device and the versions that are about to train. Returns those that now mix."""
+    record, mixed = manifest["record"], []
+    versions = [(record["versions"], name, _version(name)) for name in PACKAGES]
+    for section, name, value in [(record["compute"], "device", device), *versions]:
+        if name not in section:
+            section[name] = value
+        elif value not in section[name].split(" and "):
+            section[name] += f" and {value}"
+            mixed.append(f"{name} {section[name]}")
+    return mixed
 
 
 def fingerprints(data: Dataset) -> dict[str, str]:
@@ -74,7 +88,6 @@ def changes(stored: dict[str, Any], new: dict[str, Any]) -> list[str]:
                 new["search"] | {"seeds": new["seeds"]},
             ),
             (before["compute"], after["compute"]),
-            (before["versions"], after["versions"]),
         )
         for change in _differences(old, now, skip={"space"})
     ]
@@ -104,10 +117,10 @@ def changes(stored: dict[str, Any], new: dict[str, Any]) -> list[str]:
     return sentences
 
 
-def _differences(old: Any, new: Any, skip: Any = (), name: str = "") -> Iterator[str]:
+def _differences(old: Any, new: Any, *, skip: Any = (), name: str = "") -> Iterator[str]:
     if isinstance(old, dict) and isinstance(new, dict):
         for key in (key for key in old | new if key not in skip):
-            yield from _differences(old.get(key), new.get(key), (), f"{name}.{key}".lstrip("."))
+            yield from _differences(old.get(key), new.get(key), name=f"{name}.{key}".lstrip("."))
     elif old != new:
         named = {"code": "The method's code changed", "weights": "The starting weights changed"}
         yield named.get(name) or f"{name} changed from {old} to {new}"

@@ -59,11 +59,13 @@ def train(
     dataset, _ = load_task(run.task)
     for sentence in (*dataset.steps, *dataset.warnings):
         console.print(sentence)
-    if studied not in (None, fingerprints(dataset)):
-        console.print(
-            "Warning: the data differs from the study's, so scores will too.", style="yellow"
-        )
     materials = load_materials(run, dataset, dataset.splits)
+    found = fingerprints(dataset) | {"weights": materials.networks.weights_digest}
+    if differing := [name for name in studied if studied[name] != found.get(name)]:
+        what = ", ".join(differing)
+        console.print(
+            f"Warning: not as in the study, so scores will differ: {what}.", style="yellow"
+        )
     precision = settle_precision(run.compute.precision, materials.networks.device)
     run = replace(run, seed=seed, compute=replace(run.compute, precision=precision))
     materials.untrained(run)  # a method that refuses does so before its parent trains
@@ -73,7 +75,7 @@ def train(
 
     tensors = {**outcome.method.state_dict(), LABELS: torch.tensor(dataset.train.labels)}
     write_bytes(out / WEIGHTS, weights.to_bytes(tensors))
-    about = {"classes": dataset.classes, "preprocessing": dataset.preprocessing}
+    about: dict[str, Any] = {"classes": dataset.classes, "preprocessing": dataset.preprocessing}
     about |= {"input_size": materials.networks.size, "config": run.to_dict()}
     write_mapping(out / MODEL, json.loads(json.dumps(about)))
     if outcome.train_probs is not None:
@@ -102,7 +104,7 @@ def predict(model: str | Path, images: str | Path, *, trust_code: bool = False) 
     size, device, classes = tuple(about["input_size"]), pick_device(), tuple(about["classes"])
     if settle_precision("auto", device) == "float32":
         config = replace(config, compute=replace(config.compute, precision="float32"))
-    configure(config.compute.threads, config.compute.precision)
+    configure(config.compute)
     networks = NetworkFactory(config.backbone.model, size, None, device)
     try:
         tensors = safetensors.torch.load_file(folder / WEIGHTS)
@@ -124,13 +126,13 @@ def predict(model: str | Path, images: str | Path, *, trust_code: bool = False) 
 
 def _read_config(
     config: str | Path | Mapping[str, Any], data: Any, trust_code: bool
-) -> tuple[RunConfig, dict[str, str] | None]:
+) -> tuple[RunConfig, dict[str, str]]:
     if isinstance(config, Mapping):  # made by the caller's own program
         values, base, where, trust_code = dict(config), Path.cwd(), "configuration", True
     else:
         path = Path(config).expanduser()
         values, base, where = read_mapping(path), path.absolute().parent, path.name
-    studied = values.pop("fingerprints", None)
+    studied = values.pop("fingerprints", None) or {}
     run = checked_config(values, where, trust_code)
     source = resolve_source(data, Path.cwd()) if data else resolve_source(run.task.data, base)
     backbone = run.backbone

@@ -160,13 +160,10 @@ class Protocol:
         cell, best = search.cell, search.best()
         self._final_runs(cell, search.repeat, "tuned", best)
         if cell.variant is cell.task.baseline and "transferred" in arms(self._study, cell):
-            recipe = vars(cell.variant.configure(best)["recipe"])
-            kept = {
-                k: v for k, v in recipe.items() if k != "epochs" and not k.startswith("stage2_")
-            }
             for other in self._cells:
                 if (other.task, other.backbone) == (cell.task, cell.backbone):
-                    self._final_runs(other, search.repeat, "transferred", kept)
+                    values = other.variant.transferred_from(cell.variant, best)
+                    self._final_runs(other, search.repeat, "transferred", values)
 
     def _final_runs(self, cell: Cell, repeat: int, arm: str, values: Values) -> None:
         for number in range(self._study.seeds):

@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ from studies.protocol import Protocol
 from studies.store import Entry, Record, Store
 from studies.study_file import load_study
 from studies.variants import as_parent_values
-from trainables.config import Compute
+from trainables.config import Compute, Precision
 from trainables.errors import InputError
 
 
@@ -56,8 +57,12 @@ def run_study(
     """What `evenhand run` does. `changes` holds the keys of `--set` and of the shortcuts."""
     if workers is not None and workers < 1:
         raise InputError(f"--workers must be at least 1, not {workers}.")
-    console = terminal.new_console(quiet)
-    prepared = prepare(load_study(study, changes))
+    console, loaded = terminal.new_console(quiet), load_study(study, changes)
+    if wait_for_nodes and (workers is None or loaded.gpus_per_run is None):
+        raise InputError(
+            "--wait-for-nodes needs --workers and `gpus_per_run`, to know what to ask for."
+        )
+    prepared = prepare(loaded)
     folder = Path(out or Path("results", prepared.study.name)).expanduser()
     placement = Placement(cluster.chosen_address(address), workers, wait_for_nodes)
     manifest.stored_manifest(folder, prepared)  # refuse before anything is written there
@@ -88,9 +93,8 @@ class Execution:
         self._unwritten: list[Entry] | None = []
         self._cleanup = contextlib.ExitStack()
         self._request: cluster.Request | None = None
-        self._elsewhere = (
-            bool(placement.address) or cluster.is_connected()
-        )  # runs may leave this machine
+        self._elsewhere = bool(placement.address) or cluster.is_connected()
+        self._manifest: dict[str, Any] = {}
 
     def run(self) -> int:
         """Returns how many runs were trained."""
@@ -105,30 +109,44 @@ class Execution:
                 done, total = self._progress.ended, self._progress.total
                 self._console.print(f"{done} of {total} runs are in the store already.")
             if not agenda.done:
+                self._note_conditions(runs.compute)
                 self._train(runs, agenda)
         return agenda.trained
 
     def _make_runs(self) -> Runs:
         """Settle the precision, tell the user what has changed, and write `study.yaml`."""
-        precision, device = self._study.precision, self._settled.get("device")
+        precision = self._study.precision
         if precision == "auto":
-            precision = self._settled.get("precision", "auto")
-        if device is None and self._elsewhere:
-            request = self._connect()
-            precision, device = request.on_worker(cluster.hardware, precision, request.cpu_only)
-        elif device is None:
-            precision, device = cluster.hardware(precision, self._study.gpus_per_run == 0)
+            precision = self._settled.get("precision") or self._hardware[0]
         parents = {cell.variant.parent for cell in self._prepared.cells}
         runs = Runs(Compute(self._threads, precision), self._study.save_every, parents)
-        described = manifest.describe(self._prepared, runs, device)
-        if self._stored and (changes := manifest.changes(self._stored, described)):
+        self._manifest = manifest.describe(self._prepared, runs, self._stored)
+        if self._stored and (changes := manifest.changes(self._stored, self._manifest)):
             self._console.print("\nSince the last run (only what this touches is trained):")
             for change in changes:
                 self._console.print(f"  {change}")
-        write_mapping(self._folder / MANIFEST, described)
+        write_mapping(self._folder / MANIFEST, self._manifest)
         self._boards.declare(self._hyperparameters())
-        self._console.print(f"Runs use {device}, {precision}, {self._threads} thread(s) each.")
         return runs
+
+    def _note_conditions(self, compute: Compute) -> None:
+        device = self._hardware[1]
+        self._console.print(f"Runs use {device}, {compute.precision}, threads: {compute.threads}.")
+        if mixed := manifest.note_conditions(self._manifest, device):
+            self._console.print(
+                f"Warning: this study now mixes runs of {'; '.join(mixed)}. Its finished runs are "
+                "kept. For runs that are all alike, give a new --out.",
+                style="yellow",
+            )
+        write_mapping(self._folder / MANIFEST, self._manifest)
+
+    @cached_property
+    def _hardware(self) -> tuple[Precision, str]:
+        """A worker's best precision and its device. On a cluster, they are not the driver's."""
+        if not self._elsewhere:
+            return cluster.hardware("auto", self._study.gpus_per_run == 0)
+        request = self._connect()
+        return request.on_worker(cluster.hardware, "auto", request.cpu_only)
 
     def _train(self, runs: Runs, agenda: Agenda) -> None:
         request = self._connect()
@@ -140,6 +158,8 @@ class Execution:
             f"Up to {min(workers or sys.maxsize, request.slots())} runs at a time"
             + (f", with {request.gpus:g} GPU each." if request.gpus else ".")
         )
+        if request.gpus and self._hardware[1] != "cuda":
+            self._console.print("Warning: Ray has GPUs, but torch cannot use them.", style="yellow")
         driver = Driver(agenda, runs, request, workers, self._boards.progress, self._progress.tick)
         shared_disk = contextlib.nullcontext(self._store)
         with (

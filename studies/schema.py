@@ -119,7 +119,7 @@ class BackboneEntry(Section):
     name: Name
     model: str
     weights: str = "pretrained"
-    input_size: int | None = Field(None, ge=4, le=4096)
+    input_size: int | None = Field(default=None, ge=4, le=4096)
 
     @classmethod
     def expand(cls, values: Any) -> Any:
@@ -145,9 +145,9 @@ class Noise(Section):
 
 class TaskEntry(Section):
     data: Any = None
-    data_seed: int = Field(0, ge=0, lt=2**32)
-    max_train: int | None = Field(None, ge=2)
-    imbalance: float | None = Field(None, ge=1)
+    data_seed: int = Field(default=0, ge=0, lt=2**32)
+    max_train: int | None = Field(default=None, ge=2)
+    imbalance: float | None = Field(default=None, ge=1)
     noise: Noise | None = None
     validation: Literal["as_given", "balanced", "matched"] = "as_given"
     groups: tuple[int, int] | None = None
@@ -160,13 +160,13 @@ class TaskEntry(Section):
 
 
 class Search(Section):
-    trials: int = Field(12, ge=0, le=10_000)
-    startup: int = Field(5, ge=1, le=1024)
-    parallel: int = Field(2, ge=1)
-    repeats: int = Field(1, ge=1, le=100)
+    trials: int = Field(default=12, ge=0, le=10_000)
+    startup: int = Field(default=5, ge=1, le=1024)
+    parallel: int = Field(default=2, ge=1)
+    repeats: int = Field(default=1, ge=1, le=100)
     share: bool = True
     pruning: Literal["none", "asha"] = "none"
-    seed: int = Field(0, ge=0, lt=2**20)
+    seed: int = Field(default=0, ge=0, lt=2**20)
     space: Values = {}
 
 
@@ -179,14 +179,14 @@ class Study(Section):
     backbones: Annotated[list[BackboneEntry], BeforeValidator(_as_list), Field(min_length=1)]
     recipe: Values = {}
     search: Search = Search()
-    seeds: int = Field(5, ge=1, le=SEEDS_PER_REPEAT)
+    seeds: int = Field(default=5, ge=1, le=SEEDS_PER_REPEAT)
     baseline: str | None = None
     transferred: bool = True
-    threads: int | None = Field(None, ge=1, le=1024)
+    threads: int | None = Field(default=None, ge=1, le=1024)
     precision: config.Precision = "auto"
-    gpus_per_run: float | None = Field(None, ge=0, le=1)
-    network_cache_gb: float = Field(5, ge=0)
-    save_every: float = Field(120, ge=0)
+    gpus_per_run: float | None = Field(default=None, ge=0, le=1)
+    network_cache_gb: float = Field(default=5, ge=0)
+    save_every: float = Field(default=120, ge=0)
 
 
 def validated(kind: type[T], values: Any, where: object) -> T:

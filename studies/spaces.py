@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 from search_spaces.ranges import Choice, Fixed, Parameter, Range, Space
@@ -28,12 +29,14 @@ def make_recipe(values: Mapping[str, Any], where: str) -> Recipe:
 
 def recipe_space(recipe: Recipe, changes: Mapping[str, Any], where: str) -> Space:
     space: Space = {name: Fixed(getattr(recipe, name)) for name in SEARCHABLE}
-    space["lr"] = LearningRate(**vars(LEARNING_RATE[recipe.optimizer]) | {"fixed": recipe.lr})
+    usual = LEARNING_RATE[recipe.optimizer]
+    space["lr"] = LearningRate(recipe.lr, usual.low, usual.high, usual.scale)
     space["weight_decay"] = replace(WEIGHT_DECAY, fixed=recipe.weight_decay)
     for name in changes.keys() & space.keys():
         space[name] = _changed(space[name], changes[name], f"{where}, space.{name}")
-        for value in _extremes(space[name]):
-            make_recipe(vars(recipe) | {name: value}, f"{where}, space.{name}")
+    changed = {name: ends for name in changes if (ends := _extremes(space.get(name)))}
+    for corner in product(*changed.values()):
+        make_recipe(vars(recipe) | dict(zip(changed, corner, strict=True)), f"{where}, space")
     return space
 
 
@@ -79,6 +82,8 @@ def _changed(parameter: Parameter, change: Any, where: str) -> Parameter:
         change = {"choices": change}
     keys = set(change) if isinstance(change, dict) else set()
     if keys == {"choices"} and isinstance(change["choices"], list) and change["choices"]:
+        if any(isinstance(option, list | dict) for option in change["choices"]):
+            raise InputError(f"{where}: each option must be a number or a word.")
         options = (o.lower() if isinstance(o, str) else o for o in change["choices"])
         return Choice(parameter.fixed, tuple(dict.fromkeys(options)))
     if keys - {"log"} != {"low", "high"} or type(parameter.fixed) not in (int, float):
@@ -99,7 +104,7 @@ def _changed(parameter: Parameter, change: Any, where: str) -> Parameter:
         raise InputError(f"{where}: {cause}.") from None
 
 
-def _extremes(parameter: Parameter) -> list[Any]:
+def _extremes(parameter: Parameter | None) -> list[Any]:
     if isinstance(parameter, Range):
         return [parameter.low, parameter.high]
     return list(parameter.options) if isinstance(parameter, Choice) else []

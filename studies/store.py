@@ -104,6 +104,10 @@ class Store:
         if record["status"] == "failed":
             self.write(run_file(key, ".error.txt"), record["error"].encode())
         self.write(run_file(key, ".json"), json.dumps(record).encode())
+        if record["status"] != "failed":
+            self.forget_state(key)
+
+    def forget_state(self, key: str) -> None:
         (self.root / state_file(key)).unlink(missing_ok=True)
 
     def start_index(self, entries: Iterable[Entry]) -> None:

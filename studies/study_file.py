@@ -9,6 +9,7 @@ from studies.schema import MethodEntry, Study, validated
 from trainables.data.readers.options import PATH_KEYS
 from trainables.data.sources import resolve_source
 from trainables.errors import InputError, unknown
+from trainables.methods.registry import registered
 
 BUILT_IN = Path(__file__).parent / "builtin"
 SHORTCUT_KEYS = {"trials": "search.trials"}
@@ -81,13 +82,15 @@ def _change(values: dict[str, Any], key: str, value: Any) -> None:
     elif key == "backbones":
         values["backbones"] = _pick(value, values["backbones"])
     elif key == "methods":
-        chosen = _pick(value, _method_entries(values))
-        for section in tasks:
-            section["methods"] = None
-        values |= {"methods": chosen, "multilabel_methods": None}
+        shared = _pick_methods(value, values, [])
+        for task, own in [(t, _pick_methods(value, values, t["methods"] or [])) for t in tasks]:
+            task["methods"] = None if own == shared else own
+        values |= {"methods": shared, "multilabel_methods": None}
     elif key == "epochs":
-        for section in (*tasks, *_method_entries(values)):
-            section["recipe"].pop("epochs", None)
+        recipes = [section["recipe"] for section in (values, *tasks, *_method_entries(values))]
+        for recipe in recipes:
+            recipe.pop("epochs", None)
+            recipe.pop("stage2_epochs", None)
         values["recipe"]["epochs"] = value
     else:
         _set(values, SHORTCUT_KEYS.get(key, key), value)
@@ -96,7 +99,21 @@ def _change(values: dict[str, Any], key: str, value: Any) -> None:
 def _method_entries(values: dict[str, Any]) -> list[dict[str, Any]]:
     lists = [values["methods"], values["multilabel_methods"]]
     lists += [task["methods"] for task in values["tasks"].values()]
-    return [entry for methods in lists for entry in methods or () if isinstance(entry, dict)]
+    entries = [entry for methods in lists for entry in methods or () if isinstance(entry, dict)]
+    return entries + [entry["parent"] for entry in entries if isinstance(entry.get("parent"), dict)]
+
+
+def _pick_methods(names: Any, values: dict[str, Any], own: list[Any]) -> list[Any]:
+    """A parent that is no longer listed keeps its definition too."""
+    entries = [*own, *_method_entries(values)]
+    chosen = [validated(MethodEntry, entry, "--methods") for entry in _pick(names, entries)]
+    defined = {entry["name"]: entry for entry in reversed(entries)}
+    for entry in chosen:
+        usual = registered().get(entry.method[0])
+        parent = entry.parent or (usual and usual.default_parent)
+        if isinstance(parent, str) and parent in defined.keys() - {each.name for each in chosen}:
+            entry.parent = MethodEntry(**defined[parent])
+    return [entry.model_dump(mode="json") for entry in chosen]
 
 
 def _pick(names: str | Iterable[Any], entries: list[dict[str, Any]]) -> list[Any]:
@@ -105,6 +122,10 @@ def _pick(names: str | Iterable[Any], entries: list[dict[str, Any]]) -> list[Any
     if isinstance(names, str):
         names = [name.strip() for name in names.split(",") if name.strip()]
     return [defined.get(name, _here(name)) if isinstance(name, str) else name for name in names]
+
+
+def _usual_name(entry: dict[str, Any]) -> str:
+    return entry.get("model") or "+".join(Path(part).stem for part in entry.get("method", ()))
 
 
 def _here(value: str) -> str:
@@ -125,7 +146,7 @@ def _set(values: dict[str, Any], key: str, value: Any) -> None:
     section: Any = values
     for step in route:
         if isinstance(section, list):
-            named = {entry["name"]: entry for entry in section if isinstance(entry, dict)}
+            named = {e["name"]: e for e in section if isinstance(e, dict) and "name" in e}
             section = named | {str(position): entry for position, entry in enumerate(section)}
             if step not in section:
                 raise unknown(f"entry in '{key}':", step, named)
@@ -138,6 +159,8 @@ def _set(values: dict[str, Any], key: str, value: Any) -> None:
         section = section[step]
     if not isinstance(section, dict):
         raise InputError(f"Cannot set '{key}': '{'.'.join(route)}' holds no keys.")
+    if last in ("model", "method") and section.get("name") == _usual_name(section):
+        section.pop("name", None)  # else a row named `erm` could hold another method's scores
     section[last] = value
     if section is values["tasks"] and value is None:
         del section[last]

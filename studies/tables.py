@@ -59,18 +59,17 @@ def read_tables(store: Store, manifest: dict[str, Any]) -> dict[str, pd.DataFram
     }
 
 
-def write_outputs(folder: Path, manifest: dict[str, Any]) -> dict[str, pd.DataFrame]:
+def write_outputs(folder: Path, manifest: dict[str, Any]) -> None:
     store = Store.of(folder)
-    tables = read_tables(store, manifest)
-    for name, table in tables.items():
+    for name, table in read_tables(store, manifest).items():
         write_csv(table, folder / f"{name}.csv")
     for entry, record in ended_entries(store, manifest):
         if "arm" in entry and record["status"] != "failed":
-            _write_final_run(folder, store, entry, manifest)
-    return tables
+            _write_final_run(folder, store, entry)
+    _write_configs(folder, store, manifest)
 
 
-def _write_final_run(folder: Path, store: Store, entry: Entry, manifest: dict[str, Any]) -> None:
+def _write_final_run(folder: Path, store: Store, entry: Entry) -> None:
     task, backbone, method = _cell(entry)
     name = Path(task, backbone, method, f"{entry['arm']}-{entry['seed']}")
     stored, shown = (
@@ -82,11 +81,22 @@ def _write_final_run(folder: Path, store: Store, entry: Entry, manifest: dict[st
         shutil.copy2(stored, shown)
     if suspects := store.read(run_file(entry["run"], ".suspects.json")):
         write_csv(pd.DataFrame(json.loads(suspects)), folder / "suspects" / f"{name}.csv")
-    if "config" in entry and entry["arm"] in CONFIG_FOLDERS:
-        fingerprints = manifest["record"]["tasks"][task]["fingerprints"]
-        config = {k: v for k, v in entry["config"].items() if k not in ("seed", "cutoffs")}
-        path = folder / CONFIG_FOLDERS[entry["arm"]] / task / backbone / f"{method}.yaml"
-        write_mapping(path, config | {"fingerprints": fingerprints})
+
+
+def _write_configs(folder: Path, store: Store, manifest: dict[str, Any]) -> None:
+    configs = {(_cell(e), e["arm"]): e["config"] for e in store.index() if "config" in e}
+    for cell in manifest["record"]["cells"]:
+        task, backbone, method = _cell(cell)
+        fingerprints = manifest["record"]["tasks"][task]["fingerprints"] | {
+            "weights": cell["weights"]
+        }
+        for arm, name in CONFIG_FOLDERS.items():
+            path = folder / name / task / backbone / f"{method}.yaml"
+            if config := configs.get((_cell(cell), arm)):
+                settings = {k: v for k, v in config.items() if k not in ("seed", "cutoffs")}
+                write_mapping(path, settings | {"fingerprints": fingerprints})
+            elif path.exists():  # of an earlier form of the study, so it must not pass for current
+                path.replace(path.with_suffix(".yaml.superseded"))
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:

@@ -88,7 +88,7 @@ def print_standings(status: Status, console: Console, with_search: bool = False)
             texts = [_score(own.get(arm), results[results["arm"] == arm]) for arm in arms]
             best = trials.loc[trials["status"] == "ok", "objective"].max()
             search = [str(len(trials)), "" if pd.isna(best) else f"{100 * best:.1f}"] * with_search
-            rank = own["fixed"].rank if "fixed" in own else None
+            rank = own["fixed"].rank if "fixed" in own else pd.NA
             rows.append((len(block) if pd.isna(rank) else rank, [method, *texts, *search]))
         for _, row in sorted(rows, key=lambda row: row[0]):
             table.add_row(*row)

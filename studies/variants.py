@@ -12,7 +12,7 @@ from studies.schema import RECIPE_KEYS, MethodEntry, Study, TaskEntry, validated
 from trainables.config import MethodConfig, Parent, Recipe
 from trainables.errors import InputError
 from trainables.methods.base import Method
-from trainables.methods.registry import method_class, part_classes
+from trainables.methods.registry import inherited, method_class, part_classes
 
 PARENT = "parent."  # before the names of a parent's own parameters
 
@@ -25,7 +25,7 @@ class Variant:
     space: Space  # what a trial of its own may change
     parent: "Variant | None" = None
     shares: bool = False  # its trials stand on those of its parent
-    own_recipe: frozenset[str] = frozenset()  # keys in which a second stage departs from the first
+    own_recipe: frozenset[str] = frozenset()  # the keys that its entry sets
 
     @property
     def kind(self) -> type[Method]:
@@ -54,9 +54,18 @@ class Variant:
             }
             first = self.parent.configure(recipe | inherited)
             parent = Parent(first["method"], first["recipe"])
-        own = {name: value for name, value in recipe.items() if name not in self.own_recipe}
+        second_stage = self.own_recipe if self.parent else ()
+        own = {name: value for name, value in recipe.items() if name not in second_stage}
         method = replace(self.method, params=params)
         return {"method": method, "recipe": replace(self.recipe, **own), "parent": parent}
+
+    def transferred_from(self, baseline: "Variant", best: Mapping[str, Any]) -> dict[str, Any]:
+        """The baseline's tuned recipe, but for what sets this entry apart, such as `augment`."""
+        tuned = {"optimizer", "lr", "momentum", "weight_decay", *baseline.searched}
+        own = (self.parent or self).own_recipe - tuned
+        recipe = vars(baseline.configure(best)["recipe"])
+        skipped = {*own, "epochs", "stage2_epochs", "stage2_features"}
+        return {name: value for name, value in recipe.items() if name not in skipped}
 
 
 def as_parent_values(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -91,19 +100,17 @@ class Variants:
         parent = self._parent(entry, method_class(method), where)
         base = vars(parent.recipe) if parent else shared
         recipe = spaces.make_recipe(base | entry.recipe, f"{where}, recipe")
+        own_recipe = frozenset(entry.recipe)
         if parent is None:
-            return Variant(
-                entry.name, method, recipe, spaces.recipe_space(recipe, changes, where) | own
-            )
+            space = spaces.recipe_space(recipe, changes, where) | own
+            return Variant(entry.name, method, recipe, space, own_recipe=own_recipe)
         if named := entry.space.keys() & set(spaces.SEARCHABLE):
             raise InputError(
                 f"{where} is derived, so its recipe is searched as its parent's is. "
                 f"Give the range of {named.pop()} to '{parent.name}'."
             )
         space = own if search.share else as_parent_values(parent.space) | own
-        return Variant(
-            entry.name, method, recipe, space, parent, search.share, frozenset(entry.recipe)
-        )
+        return Variant(entry.name, method, recipe, space, parent, search.share, own_recipe)
 
     def _parent(self, entry: MethodEntry, kind: type[Method], where: str) -> Variant | None:
         if kind.default_parent is None:
@@ -137,8 +144,9 @@ def _method_config(entry: MethodEntry) -> MethodConfig:
 def default_space(method: MethodConfig, where: str) -> Space:
     method_class(method)  # parts that cannot combine say so first
     space: Space = {}
-    for name, part in zip(method.parts, part_classes(method), strict=True):
-        own = dict(part.space if name in method.sources else SPACES[part.name])
+    for part in part_classes(method):
+        built_in = inherited(part)
+        own = {**(SPACES[built_in[0].name] if built_in else {}), **part.space}
         if twice := own.keys() & {*space, *RECIPE_KEYS}:
             raise InputError(f"{where}: the parameter name '{twice.pop()}' is taken already.")
         if not all(isinstance(each, Range | Choice | Fixed) for each in own.values()):

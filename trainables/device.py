@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 import torch
 
-from trainables.config import Precision
+from trainables.config import Compute, Precision
 
 
 def pick_device(cpu_only: bool = False) -> torch.device:
@@ -30,13 +30,16 @@ def settle_precision(asked: Precision, device: torch.device) -> Precision:
     return "bfloat16" if native else "float32"
 
 
-def configure(threads: int, precision: Precision) -> None:
-    """Set all of torch's global state that a run depends on: workers are reused."""
-    torch.set_num_threads(threads)
+def configure(compute: Compute) -> None:
+    """Set all of torch's global state that a run depends on: workers are reused.
+
+    Call it before any other use of torch, since its threads copy the denormal mode as they start.
+    """
+    torch.set_num_threads(compute.threads)
     # Decayed weights and optimizer moments underflow, and denormal arithmetic is very slow.
     torch.set_flush_denormal(True)
     torch.backends.cudnn.benchmark = True
-    torch.backends.cudnn.allow_tf32 = precision != "float32"
+    torch.backends.cudnn.allow_tf32 = compute.precision != "float32"
     _keep_freed_memory()
 
 

@@ -2,13 +2,12 @@
 
 import contextlib
 import io
-import os
 import pickle
 import platform
 import time
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -21,7 +20,7 @@ from trainables import weights
 from trainables.backbones.factory import NetworkFactory
 from trainables.config import RunConfig
 from trainables.data.dataset import Split
-from trainables.device import pick_device
+from trainables.device import configure, pick_device
 from trainables.diagnostics import suspect_table
 from trainables.job_files import Exchange, StoreError, network_file, run_file, state_file
 from trainables.loop import Outcome, Training
@@ -60,8 +59,9 @@ def perform(job: Job, exchange: Exchange, report: Callable[[Curve], None]) -> di
     """The run's record. An exception fails this run alone."""
     began = time.perf_counter()
     device = pick_device(job.cpu_only)
-    place = {"device": device.type, "host": platform.node(), "pid": os.getpid()}
+    place = {"device": device.type, "host": platform.node()}
     try:
+        configure(job.config.compute)
         materials = _materials(job.inputs, exchange, device)
         outcome = _train(job, materials, exchange, report)
         _send_results(job, outcome, materials, exchange)
@@ -77,7 +77,7 @@ def perform(job: Job, exchange: Exchange, report: Callable[[Curve], None]) -> di
 def _train(
     job: Job, materials: Materials, exchange: Exchange, report: Callable[[Curve], None]
 ) -> Outcome:
-    parent = _parent(job, materials, exchange) if job.parent_key else None
+    parent = _parent(job, materials, exchange, report) if job.parent_key else None
     training = Training(job.config, materials, parent, job.rank_suspects)
     if saved := exchange.read(state_file(job.key)):
         # A state that was cut off costs only time: the run starts again.
@@ -123,7 +123,9 @@ def _send_results(job: Job, outcome: Outcome, materials: Materials, exchange: Ex
 _last_parent: dict[str, Method] = {}
 
 
-def _parent(job: Job, materials: Materials, exchange: Exchange) -> Method:
+def _parent(
+    job: Job, materials: Materials, exchange: Exchange, report: Callable[[Curve], None]
+) -> Method:
     """From this worker's memory, else from the store, else trained again."""
     key, config = job.parent_key, job.config.parent_config()
     assert key and config
@@ -132,7 +134,8 @@ def _parent(job: Job, materials: Materials, exchange: Exchange) -> Method:
         try:
             stored = safetensors.torch.load_file(exchange.fetch(network_file(key)) or "")
         except (OSError, safetensors.SafetensorError):
-            parent = Training(config, materials).run().method
+            again = replace(job, key=key, config=config, parent_key=None, rank_suspects=False)
+            parent = _train(again, materials, exchange, lambda _: report([])).method
             exchange.write(network_file(key), weights.to_bytes(parent.state_dict()))
         else:
             parent = materials.untrained(config)

@@ -1,12 +1,13 @@
 """Where a run's files lie in a study's store, and how a worker reaches them."""
 
+from collections.abc import Hashable
 from pathlib import Path
 from typing import Protocol
 
 NETWORKS = "networks"
 
 
-class Exchange(Protocol):
+class Exchange(Hashable, Protocol):
     """The study's store, wherever it is. Names are paths inside it."""
 
     def fetch(self, name: str) -> Path | None:

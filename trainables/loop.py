@@ -14,13 +14,14 @@ from analysis.metrics import Scores
 from trainables import diagnostics
 from trainables.config import RunConfig
 from trainables.data.feed import Feed
-from trainables.device import configure, seed_everything, settle_precision
+from trainables.device import configure, seed_everything
 from trainables.history import History, objective_at
 from trainables.materials import Materials
 from trainables.methods.base import Method, Validation
 from trainables.optimizers import apply_schedule, lr_factor
 
 LOOP_VERSION = 1  # raise it when results change, so that stored runs are not reused
+NON_FINITE = "events/non_finite_test_predictions"
 
 
 @dataclass
@@ -47,8 +48,7 @@ class Training:
     ) -> None:
         self._began = time.perf_counter()
         assert (parent is None) == (config.parent is None)
-        precision = settle_precision(config.compute.precision, materials.networks.device)
-        configure(config.compute.threads, precision)
+        configure(config.compute)
         self.config, self.materials, self.rank_suspects = config, materials, rank_suspects
         self.method = materials.untrained(config, parent)
         self.method.train_feed = self._feed("train")
@@ -119,15 +119,17 @@ class Training:
         # Test images have no say in what counts as diverged, nor so in any choice.
         if not probs["val"].isfinite().all():
             return False
+        if "test" in probs and not probs["test"].isfinite().all():
+            row[NON_FINITE], probs["test"] = 1.0, probs["test"].nan_to_num(0.0)
         for split in splits:
-            probs[split] = probs[split].nan_to_num(0.0)
             row[split] = self._scores(split, probs[split])[self.config.task.metric]
         row |= {f"events/{name}": float(value) for name, value in self.method.events.items()}
         self.history.add(row | self._diagnose(), probs["val"], probs.get("test"))
         return True
 
     def _diagnose(self) -> dict[str, float]:
-        method, train, figures = self.method, self.materials.splits["train"], {}
+        method, train = self.method, self.materials.splits["train"]
+        figures: dict[str, float] = {}
         if method.selection is not None:
             selected = method.selection.cpu().numpy()
             figures |= diagnostics.selection_quality(train, selected, self.materials.classes)
@@ -151,6 +153,8 @@ class Training:
             used = [len(history.curve) - 1]
         elif history.best_weights is not None:
             self.method.load_state_dict(history.best_weights)
+        if any(NON_FINITE in history.curve[epoch] for epoch in used):
+            status = "diverged"
         self.method.optimizers = []
         self.method.eval().zero_grad()
         test_probs = [history.test_probs[epoch] for epoch in used] if history.test_probs else []

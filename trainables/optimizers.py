@@ -13,7 +13,7 @@ from trainables.config import Recipe
 class _Adam(torch.optim.Adam):
     """The fused CPU kernel copies each channels-last tensor, so it is given them as they lie."""
 
-    def _init_group(self, group: Any, *lists: Any) -> Any:  # type: ignore[override]
+    def _init_group(self, group: Any, *lists: Any) -> Any:
         has_complex = super()._init_group(group, *lists)
         for position, weight in enumerate(lists[0]):
             if weight.is_cpu and weight.ndim == 4 and not weight.is_contiguous():

@@ -6,12 +6,13 @@ from dataclasses import replace
 from trainables.backbones.factory import NetworkFactory, input_size, starting_weights
 from trainables.config import RunConfig
 from trainables.data.dataset import Dataset
-from trainables.device import pick_device
+from trainables.device import configure, pick_device
 from trainables.loop import Outcome, Training
 from trainables.materials import Materials
 
 
 def load_materials(config: RunConfig, data: Dataset, splits: Iterable[str]) -> Materials:
+    configure(config.compute)
     size = input_size(config.backbone, data.train.pixels.shape[1:3])
     weights, _ = starting_weights(config.backbone, size)
     networks = NetworkFactory(config.backbone.model, size, weights, pick_device())

@@ -1,7 +1,9 @@
-"""Tensors as safetensors bytes, which load without running any code."""
+"""Tensors as safetensors bytes, which load without running any code, and their digest."""
 
+import hashlib
 from collections.abc import Mapping
 
+import numpy as np
 import safetensors.torch
 import torch
 from torch import Tensor
@@ -16,3 +18,12 @@ def to_bytes(tensors: Mapping[str, Tensor]) -> bytes:
             for name, value in tensors.items()
         }
     )
+
+
+def digest(arrays: Mapping[str, Tensor | np.ndarray]) -> str:
+    summary = hashlib.sha256()
+    for name in sorted(arrays):
+        array = np.asarray(arrays[name])
+        summary.update(f"{name} {array.dtype.str} {array.shape}".encode())
+        summary.update(array.tobytes())
+    return summary.hexdigest()[:24]

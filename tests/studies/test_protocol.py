@@ -295,3 +295,11 @@ def test_each_repeat_has_its_own_search_and_its_own_seeds(searched, tmp_path):
     assert all(first != second for first, second in zip(tried[1:9], tried[10:], strict=True))
     seeds = study.table("results").groupby("repeat")["seed"].apply(set)
     assert seeds.tolist() == [{0, 1}, {1000, 1001}]
+
+
+def test_the_transferred_arm_keeps_what_sets_an_entry_apart(tmp_path):
+    own = {"name": "own", "method": "erm", "recipe": {"augment": "crop", "optimizer": "sgd"}}
+    study = run(tmp_path, methods=["erm", own])
+    key = study.table("results").query("method == 'own' and arm == 'transferred'")["run"].item()
+    recipe = next(job.config.recipe for job in study.jobs if job.key == key)
+    assert (recipe.augment, recipe.optimizer) == ("crop", "adam")

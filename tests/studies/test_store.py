@@ -202,3 +202,18 @@ def test_status_reads_an_unfinished_study(tmp_path):
     status = read_status(tmp_path / "out")
     assert (len(status.trials), len(status.results), status.planned) == (3, 0, (4, 6))
     assert json.loads(status.trials["params"][0])["lr"] == 3e-3
+
+
+def test_runs_on_another_device_are_announced_and_recorded(tmp_path, monkeypatch, capsys):
+    run(tmp_path)
+    monkeypatch.setattr("studies.cluster.hardware", lambda *_: ("bfloat16", "cuda"))
+    for seeds, devices in ((1, "cpu"), (2, "cpu and cuda")):
+        manifest = read_status(run(tmp_path, seeds=seeds).out).manifest
+        assert manifest["record"]["compute"]["device"] == devices
+    assert capsys.readouterr().out.count("mixes runs of device cpu and cuda") == 1
+
+
+def test_a_best_configuration_of_an_earlier_study_does_not_pass_for_current(tmp_path):
+    run(tmp_path)
+    out = run(tmp_path, recipe={"epochs": 5}, **FIXED_ONLY).out
+    assert {path.suffix for path in out.glob("best_configs/t/tiny/*")} == {".superseded"}

@@ -153,3 +153,17 @@ def test_each_built_in_study_runs_at_a_small_size(tmp_path, name):
     results = InlineStudy(name, tmp_path / "out", really_train, changes=changes).table("results")
     assert set(results["status"]) == {"ok"}
     assert len(results) >= 6
+
+
+def test_changing_a_model_or_method_changes_its_usual_name(tmp_path):
+    changes = {"backbones.tiny.model": "resnet18", "methods.0.method": "rs"}
+    study = load_study(write_study(tmp_path), changes)
+    assert (study.backbones[0].name, study.methods[0].name) == ("resnet18", "rs")
+
+
+def test_a_parent_that_the_shortcut_drops_keeps_its_definition(tmp_path):
+    path = write_study(
+        tmp_path, methods=[{"method": "erm", "recipe": {"lr": 0.5, "epochs": 50}}, "crt"]
+    )
+    (cell,) = prepare(load_study(path, {"methods": "crt", "epochs": 3})).cells
+    assert (cell.variant.parent.recipe.lr, cell.variant.parent.epochs) == (0.5, 3)

@@ -14,6 +14,7 @@ from trainables.backbones.network import Network, memory_format
 from trainables.backbones.small_maps import speed_up_small_maps
 from trainables.config import Backbone
 from trainables.errors import InputError, unknown
+from trainables.weights import digest
 
 TINY = "tiny"
 SMALLEST_DEFAULT_SIDE = 28
@@ -73,13 +74,13 @@ class NetworkFactory:
     ) -> None:
         self.model, self.size, self.device = model, size, device
         self._template = self._encoder()
-        self._random = weights is None
+        self.weights_digest = None if weights is None else digest(weights)
         if weights is not None:
             self._template.load_state_dict(weights)
         self._width = self._probe()
 
     def __call__(self, num_classes: int, reduced_precision: bool) -> Network:
-        encoder = self._encoder() if self._random else copy.deepcopy(self._template)
+        encoder = copy.deepcopy(self._template) if self.weights_digest else self._encoder()
         statistics: Any = encoder.pretrained_cfg
         mean, std = statistics["mean"], statistics["std"]
         network = Network(encoder, self._width, num_classes, mean, std, reduced_precision)

@@ -30,7 +30,7 @@ def subsample(split: Split, total: int, generator: np.random.Generator) -> Split
 def pareto_counts(counts: np.ndarray, imbalance: float) -> np.ndarray:
     """n_c = n_0 · imbalance^(-c / (C - 1)) by falling count, capped by what each class has."""
     ranks = np.argsort(np.argsort(-counts, kind="stable"))
-    wanted = counts.max() * imbalance ** (-ranks / max(1, np.count_nonzero(counts) - 1))
+    wanted = counts.max() * imbalance ** (-ranks / max(1, int(np.count_nonzero(counts)) - 1))
     return np.minimum(counts, np.maximum(1, np.round(wanted))).astype(int)
 
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from trainables.data.augment import evaluation_view, training_view
 from trainables.data.dataset import Split
 
-HOST_BYTES = 1 << 30  # larger splits stay memory-mapped, so that workers share them
+HOST_BYTES = 64 << 20  # larger splits stay memory-mapped, so that workers share them
 GPU_SHARE = 0.1  # of the free memory: several runs may share the device
 EVALUATION_PIXELS = {"cpu": 1 << 18, "cuda": 1 << 23, "mps": 1 << 21}
 

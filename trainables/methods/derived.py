@@ -1,6 +1,7 @@
 """The base of methods that start from another's trained network."""
 
 import copy
+from functools import cached_property
 from typing import ClassVar, Self
 from weakref import WeakKeyDictionary
 
@@ -17,7 +18,7 @@ _FEATURES: WeakKeyDictionary[Method, WeakKeyDictionary[Feed, Tensor]] = WeakKeyD
 
 
 class Derived(Method):
-    """Works on a frozen copy of the parent's network. Unfreeze or add what should learn."""
+    """Works on a frozen copy of the parent's network. Its encoder cannot learn."""
 
     family = "derived"
     default_parent: ClassVar[str | None] = "erm"
@@ -68,8 +69,15 @@ class Derived(Method):
 
     @torch.no_grad()
     def plain_features(self, feed: Feed) -> Tensor:
-        """The parent's features of a whole split, without augmentation, computed once."""
-        known = _FEATURES.setdefault(self.parent, WeakKeyDictionary())
-        if feed not in known:
-            known[feed] = torch.cat([self.net.features(b.images) for b in feed.plain_batches()])
-        return known[feed]
+        """The features of a whole split, without augmentation, computed once."""
+        if feed not in self._known_features:
+            parts = [self.net.features(batch.images) for batch in feed.plain_batches()]
+            self._known_features[feed] = torch.cat(parts)
+        return self._known_features[feed]
+
+    @cached_property
+    def _known_features(self) -> WeakKeyDictionary[Feed, Tensor]:
+        """The siblings' too, unless this encoder was changed, or loaded from a saved model."""
+        own, parents = self.net.encoder.state_dict(), self.parent.net.encoder.state_dict()
+        same = own.keys() == parents.keys() and all(own[name].equal(parents[name]) for name in own)
+        return _FEATURES.setdefault(self.parent if same else self, WeakKeyDictionary())

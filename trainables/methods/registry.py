@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import cache
 from itertools import combinations
 from types import ModuleType
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import trainables.methods
 from trainables.config import MethodConfig
@@ -55,8 +55,13 @@ def part_classes(config: MethodConfig) -> list[type[Method]]:
 
 
 def method_class(config: MethodConfig) -> type[Method]:
-    parts = part_classes(config)
+    parts: list[Any] = part_classes(config)
     return parts[0] if len(parts) == 1 else _combine(*parts)
+
+
+def inherited(method: type[Method]) -> list[type[Method]]:
+    """The registered methods whose code this one runs, the nearest first."""
+    return [base for base in method.__mro__ if base in registered().values()]
 
 
 def _by_name(name: str) -> type[Method]:
