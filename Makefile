@@ -16,7 +16,7 @@ lint: $(READY)
 	$(BIN)/mypy
 
 bench: $(READY)
-	$(BIN)/python -m tests.benchmarks.bench_speed
+	$(BIN)/python -m tests.benchmarks.bench_speed $(DATA)
 
 soak: $(READY)
 	$(BIN)/python -m tests.benchmarks.soak
