@@ -4,6 +4,7 @@ import contextlib
 import logging
 import math
 import os
+import secrets
 import sys
 import sysconfig
 from collections.abc import Callable, Iterator
@@ -43,6 +44,9 @@ def local_environment() -> dict[str, str]:
     # Unless its HOME has this file, Ray asks three cloud metadata addresses where it runs.
     home = cache_folder().absolute() / "ray-home"
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    (home / ".ray").mkdir(exist_ok=True)
+    with contextlib.suppress(FileExistsError), (home / ".ray" / "auth_token").open("x") as token:
+        token.write(secrets.token_hex(32))  # Ray would make one too, and announce it
     (home / "ray_bootstrap_config.yaml").write_text("{}\n")
     paths = [os.environ.get("PYTHONPATH")]
     if Path(sysconfig.get_path("purelib")).resolve() != ROOT:

@@ -141,6 +141,10 @@ def row(work, target, ours, theirs, result):
     print(f"| {work} | {target} | {ours} | {theirs} | {result} |", flush=True)
 
 
+def memory_row(ours, theirs):
+    row("its peak memory", "≤ 100%", f"{ours:.0f} MB", f"{theirs:.0f} MB", f"{ours / theirs:.0%}")
+
+
 def main():
     device = torch.cuda.get_device_name() if ON_GPU else "CPU"
     for name, work, targets in (
@@ -155,13 +159,7 @@ def main():
             f"{slow:.1f} s",
             f"{slow / fast:.2f}×",
         )
-        row(
-            "its peak memory",
-            "≤ 100%",
-            f"{our_memory:.0f} MB",
-            f"{their_memory:.0f} MB",
-            f"{our_memory / their_memory:.0%}",
-        )
+        memory_row(our_memory, their_memory)
         if not ON_GPU:
             row(f"{name}, H100", targets[1], "", "", "not measured")
     ((loop, bare),) = in_processes(against_bare_step, SMALL)

@@ -21,7 +21,7 @@ from PIL import Image
 
 from studies.cluster import local_environment
 from tests.benchmarks import bench_device
-from tests.benchmarks.bench_device import row
+from tests.benchmarks.bench_device import memory_row, row
 from trainables.config import Task
 from trainables.data import cuts
 from trainables.data.task import load_task
@@ -91,13 +91,7 @@ def compare_study(name, methods, target, scratch):
         "-m", "tests.benchmarks.baseline_study", out, scratch / "data.npz", scores
     )
     row(name, target, f"{fast:.0f} s", f"{slow:.0f} s", f"{slow / fast:.2f}×")
-    row(
-        "its peak memory",
-        "≤ 100%",
-        f"{our_memory:.0f} MB",
-        f"{their_memory:.0f} MB",
-        f"{our_memory / their_memory:.0%}",
-    )
+    memory_row(our_memory, their_memory)
     row("its workers busy", "90%", "", "", f"{busy_share(out):.0%}")
     derived = pd.read_csv(out / "trials.csv").query("parent_seconds > 0")
     if len(derived):
