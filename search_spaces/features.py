@@ -9,7 +9,7 @@ SPACES: dict[str, Space] = {
     "range": {
         "intra_weight": Range(1e-5, 1e-6, 1e-2, "log"),
         "inter_weight": Range(1e-4, 1e-5, 1e-2, "log"),
-        "range_margin": Range(2e4, 10, 1e5, "log"),
+        "range_margin": Range(2e4, 1, 1e3, "log"),
         "range_pairs": Fixed(2),
     },
     "center": {"center_weight": Range(0.005, 1e-4, 0.1, "log"), "center_rate": Fixed(0.5, most=1)},
@@ -59,7 +59,7 @@ SPACES: dict[str, Space] = {
     },
     "byol": {
         "pretrain_share": _PRETRAIN_SHARE,
-        "target_momentum": Range(0.996, 0.99, 0.999, "near_one", most=1),
+        "target_momentum": Range(0.996, 0.9, 0.999, "near_one", most=1),
     },
     "conmix": {
         "pretrain_share": _PRETRAIN_SHARE,

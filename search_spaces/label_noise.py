@@ -30,6 +30,7 @@ SPACES: dict[str, Space] = {
     "sop": {"lr_u": Range(1, 0.1, 100, "log"), "lr_v": Range(10, 1, 1000, "log")},
     "volminnet": {
         "volume_weight": Range(1e-4, 1e-6, 1e-2, "log"),
+        "transition_lr": Range(0.01, 1e-3, 1, "log"),
         "initial_logit": Range(-2, -5, -1),
     },
     "t_revision": {

@@ -9,7 +9,7 @@ LEARNING_RATE = {"adam": _ADAM_LR, "adamw": _ADAM_LR, "sgd": _SGD_LR, "nesterov"
 WEIGHT_DECAY = Range(0, 1e-6, 1e-2, "log")
 
 # A second stage's learning rate, as a multiple of the recipe's.
-STAGE2: Space = {"lr_scale": Range(1, 0.3, 100, "log")}
+STAGE2: Space = {"lr_scale": Range(1, 0.3, 1000, "log")}
 
 # The small-loss rule drops `rate_scale` times the stated noise rate, reached after `ramp`.
 SELECTION: Space = {

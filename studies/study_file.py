@@ -9,7 +9,6 @@ from studies.schema import MethodEntry, Study, validated
 from trainables.data.readers.options import PATH_KEYS
 from trainables.data.sources import resolve_source
 from trainables.errors import InputError, unknown
-from trainables.methods.registry import registered
 
 BUILT_IN = Path(__file__).parent / "builtin"
 SHORTCUT_KEYS = {"trials": "search.trials"}
@@ -105,6 +104,8 @@ def _method_entries(values: dict[str, Any]) -> list[dict[str, Any]]:
 
 def _pick_methods(names: Any, values: dict[str, Any], own: list[Any]) -> list[Any]:
     """A parent that is no longer listed keeps its definition too."""
+    from trainables.methods.registry import registered  # torch, which `list studies` can do without
+
     entries = [*own, *_method_entries(values)]
     chosen = [validated(MethodEntry, entry, "--methods") for entry in _pick(names, entries)]
     defined = {entry["name"]: entry for entry in reversed(entries)}

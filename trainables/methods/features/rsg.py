@@ -100,6 +100,18 @@ class RSG(LDAMDRW):
 
     def before_epoch(self, validation: Validation | None) -> None:
         self.generator.judge.requires_grad_(not self.generating)
+        if self.epoch == self.epoch_at(self.params["reweight_from"]):
+            self.settle_centers()
+
+    @torch.no_grad()
+    def settle_centers(self) -> None:
+        """Move each class's centers together onto its mean, which a short run has not reached."""
+        centers = self.generator.centers
+        sums = torch.zeros_like(centers[:, 0])
+        for batch in self.train_feed.plain_batches():
+            maps = self.encoder.maps(run_trunk(self.net, self.encoder.trunk, batch.images)).float()
+            sums += F.one_hot(batch.labels, self.num_classes).T.float() @ maps.mean((2, 3))
+        centers += (sums / self.counts[:, None] - centers.mean(1))[:, None]
 
     def loss(self, batch: Batch) -> Tensor:
         hidden, labels = run_trunk(self.net, self.encoder.trunk, batch.images), batch.labels

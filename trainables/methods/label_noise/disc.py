@@ -34,12 +34,17 @@ class DISC(Method):
         self.select_from = max(1, self.epoch_at(self.params["warm_up"]))
 
     def before_epoch(self, validation: Validation | None) -> None:
+        if not self.epoch:
+            return
+        # An epoch stands for several of the benchmark's, whose last update follows the division.
+        updates = BENCHMARK_EPOCHS / self.epochs
+        self.raise_thresholds(max(updates - 1, 0))
         if self.epoch >= self.select_from:
             self.divide()
-        if self.epoch:
-            # The thresholds climb as far in a run of any length as in one of the benchmark's.
-            momentum = self.params["threshold_momentum"] ** (BENCHMARK_EPOCHS / self.epochs)
-            self.thresholds.lerp_(self.probs.amax(2), 1 - momentum)
+        self.raise_thresholds(min(updates, 1))
+
+    def raise_thresholds(self, updates: float) -> None:
+        self.thresholds.lerp_(self.probs.amax(2), 1 - self.params["threshold_momentum"] ** updates)
 
     def divide(self) -> None:
         everyone = torch.arange(len(self.labels), device=self.device)

@@ -29,7 +29,7 @@ class VolMinNet(Method):
     def make_optimizers(self) -> list[Optimizer]:
         return [
             self.optimizer(self.net.parameters()),
-            self.optimizer([self.flip_logits], weight_decay=0),
+            self.optimizer([self.flip_logits], lr=self.params["transition_lr"], weight_decay=0),
         ]
 
     def log_transition(self) -> Tensor:
@@ -109,5 +109,11 @@ class TRevision(Method):
 
 
 def anchor_rows(probs: Tensor, quantile: float) -> Tensor:
-    """Row i is the prediction for the image whose probability of class i is at that quantile."""
-    return probs[probs.argsort(dim=0, stable=True)[round(quantile * (len(probs) - 1))]]
+    """Row i is the prediction for the image whose probability of class i is at that quantile.
+
+    For a rare class that would be an image of another, so the anchor stays in the likelier half
+    of the images predicted as i.
+    """
+    predicted = F.one_hot(probs.argmax(1), probs.shape[1]).sum(0)
+    from_top = (predicted // 2).clamp(max=round((1 - quantile) * (len(probs) - 1)))
+    return probs[probs.argsort(dim=0, descending=True, stable=True).gather(0, from_top[None])[0]]

@@ -73,3 +73,14 @@ def test_the_batch_grows_late_and_by_rare_classes_only(late, model):
     loss.backward()
     assert (method.generator.transform.weight.grad is not None) == late
     assert (method.generator.judge[0].weight.grad is None) == late
+
+
+def test_centers_lie_on_the_class_mean_when_generation_starts():
+    method = build("rsg").eval()
+    method.epoch = method.epoch_at(method.params["reweight_from"])
+    with torch.no_grad():
+        method.before_epoch(None)
+        (batch,) = method.train_feed.plain_batches()
+        maps = method.encoder.maps(method.encoder.trunk(method.net.normalise(batch.images)))
+    expected = maps[batch.labels == 1].mean((0, 2, 3))
+    torch.testing.assert_close(method.generator.centers[1].mean(0), expected)

@@ -10,9 +10,11 @@ from tests.trainables.methods.label_noise.scripted import scripted, two_classes
 WEAK, STRONG = two_classes(0.8, 0.6, 0.05, 0.3), two_classes(0.7, 0.2, 0.1, 0.2)
 
 
-def divided(thresholds=0.4, **options):
-    params = {"mixup_alpha": 0, "hard_weight": 0.5}
-    method, batch = scripted("disc", params, labels=[0] * 4, net=WEAK + STRONG, **options)
+def divided(thresholds=0.4, epochs=50):
+    params = {"mixup_alpha": 0, "hard_weight": 0.5, "warm_up": 0.02}
+    method, batch = scripted(
+        "disc", params, labels=[0] * 4, net=WEAK + STRONG, epochs=epochs, epoch=1
+    )
     method.probs[:] = torch.tensor([WEAK, STRONG])
     method.thresholds[:] = torch.tensor(thresholds)
     method.before_epoch(None)

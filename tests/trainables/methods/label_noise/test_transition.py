@@ -73,3 +73,8 @@ def test_t_revision_starts_each_stage_from_the_best_epoch_of_the_last():
     assert [end_epoch(epoch, p) for epoch, p in enumerate([0.1, 0.9, 0.1])] == [0, 1, 1]
     method.transition.copy_(TRANSITION)  # through it, 0.4 predicts the first class and 0.1 not
     assert [end_epoch(epoch, p) for epoch, p in enumerate([0.1, 0.4, 0.1], 3)] == [3, 4, 4]
+
+
+def test_a_rare_class_gets_an_anchor_of_its_own():
+    probs = torch.tensor([[0.8, 0.2]] * 99 + [[0.3, 0.7]])
+    torch.testing.assert_close(anchor_rows(probs, 0.97), torch.tensor([[0.8, 0.2], [0.3, 0.7]]))
