@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -31,6 +32,7 @@ T = TypeVar("T")
 
 
 def _folder_name(name: str) -> str:
+    name = unicodedata.normalize("NFC", name)
     if not re.fullmatch(r"\w([\w.+\- ]{0,78}[\w+\-])?", name):
         raise ValueError(
             f"'{name}' will name a folder: use up to 80 letters, digits, spaces and . _ + -"

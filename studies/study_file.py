@@ -23,8 +23,8 @@ def load_study(source: str | Path, changes: Mapping[str, Any] | None = None) -> 
     path = _locate(source)
     values = read_mapping(path)
     values.pop("record", None)  # a study's folder holds a study file too
-    if not any(str(key).lower() == "name" for key in values):
-        values["name"] = path.stem
+    if not any(str(key).lower() == "name" and value for key, value in values.items()):
+        values = {k: v for k, v in values.items() if str(k).lower() != "name"} | {"name": path.stem}
     study = validated(Study, values, path.name)
     if changes:
         values = study.model_dump(mode="json")
