@@ -1,7 +1,6 @@
+# The digits are a stand-in. --data and --backbones make this a real study.
 name: tuned_vs_fixed
-description: >-
-  Do methods for long tails and for noisy labels keep their ranks once all are tuned? Runs on
-  stand-in digits unless it is given --data and --backbones.
+description: Do methods for long tails and for noisy labels keep their ranks once all are tuned?
 tasks:
   long_tailed:
     data: digits
