@@ -44,9 +44,11 @@ def local_environment() -> dict[str, str]:
     # Unless its HOME has this file, Ray asks three cloud metadata addresses where it runs.
     home = cache_folder().absolute() / "ray-home"
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    (home / ".ray").mkdir(exist_ok=True)
-    with contextlib.suppress(FileExistsError), (home / ".ray" / "auth_token").open("x") as token:
-        token.write(secrets.token_hex(32))  # Ray would make one too, and announce it
+    token = home / ".ray" / "auth_token"
+    token.parent.mkdir(mode=0o700, exist_ok=True)
+    with contextlib.suppress(FileExistsError):  # Ray would make one too, and announce it
+        token.touch(mode=0o600, exist_ok=False)
+        token.write_text(secrets.token_hex(32))
     (home / "ray_bootstrap_config.yaml").write_text("{}\n")
     paths = [os.environ.get("PYTHONPATH")]
     if Path(sysconfig.get_path("purelib")).resolve() != ROOT:
