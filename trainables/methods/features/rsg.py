@@ -111,7 +111,7 @@ class RSG(LDAMDRW):
         for batch in self.train_feed.plain_batches():
             maps = self.encoder.maps(run_trunk(self.net, self.encoder.trunk, batch.images)).float()
             sums += F.one_hot(batch.labels, self.num_classes).T.float() @ maps.mean((2, 3))
-        centers += (sums / self.counts[:, None] - centers.mean(1))[:, None]
+        centers.add_((sums / self.counts[:, None] - centers.mean(1))[:, None])
 
     def loss(self, batch: Batch) -> Tensor:
         hidden, labels = run_trunk(self.net, self.encoder.trunk, batch.images), batch.labels
