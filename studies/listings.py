@@ -41,7 +41,7 @@ def methods() -> Listing:
         by_name[name] | {"name": alias, "paper": f"The same as {name}"}
         for alias, name in ALIASES.items()
     ]
-    return sorted(rows, key=lambda row: FAMILIES.index(row["family"]))
+    return sorted(rows, key=lambda row: (FAMILIES.index(row["family"]), row["name"]))
 
 
 def backbones() -> Listing:
