@@ -3,7 +3,6 @@
 import ctypes
 import platform
 import random
-from functools import cache
 
 import numpy as np
 import torch
@@ -43,13 +42,14 @@ def configure(compute: Compute) -> None:
     _keep_freed_memory()
 
 
-@cache
 def _keep_freed_memory() -> None:
     """glibc returns large blocks to the system, so each step would fault its pages in again."""
     if platform.libc_ver()[0] == "glibc":
+        glibc = ctypes.CDLL(None)
         trim_threshold, mmap_max = -1, -4  # M_TRIM_THRESHOLD and M_MMAP_MAX in malloc.h
-        ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
-        ctypes.CDLL(None).mallopt(mmap_max, 0)
+        glibc.mallopt(trim_threshold, 2**31 - 1)
+        glibc.mallopt(mmap_max, 0)
+        glibc.malloc_trim(0)  # but what the last run freed does go back
 
 
 def seed_everything(*path: int) -> None:
