@@ -1,4 +1,4 @@
-"""From a listing and its pixels to a data set: checks, classes and splits."""
+"""From a listing and its pixels to a data set with its three splits."""
 
 import posixpath
 from collections.abc import Sequence
@@ -13,8 +13,9 @@ from trainables.data.readers.decoding import Decoded
 from trainables.data.readers.files import shared_folder
 from trainables.data.readers.labels import canonical, encode_labels
 from trainables.data.readers.listing import Listing, some
-from trainables.data.readers.matching import split_of_path, without_suffix
+from trainables.data.readers.matching import without_suffix
 from trainables.data.readers.options import SPLITS, Options
+from trainables.data.readers.row_checks import flag_repeats, refuse_or_skip, settle_given_splits
 from trainables.data.readers.splitting import TEST, TRAIN, assign, balanced, linked
 from trainables.errors import InputError
 
@@ -37,10 +38,10 @@ def assemble(listing: Listing, decoded: Decoded, options: Options, seed: int) ->
     rows = listing.rows
     why = rows["file"].map(lambda file: decoded.unreadable.get(file, ""))
     listing.flag(why != "", "unreadable image", why)
-    _settle_given_splits(listing, options)
-    _flag_repeats(listing)
+    settle_given_splits(listing, options)
+    flag_repeats(listing)
     labels = encode_labels(listing, options)
-    _refuse_or_skip(listing, options)
+    refuse_or_skip(listing, options)
     if len(labels.classes) < 2:
         raise InputError(f"The data has one class, {some(labels.classes)}. It needs two or more.")
 
@@ -62,8 +63,8 @@ def assemble(listing: Listing, decoded: Decoded, options: Options, seed: int) ->
     if test.true_labels is not None:
         test = _with_clean_labels(test, test.true_labels, listing)
     if options.balanced_test:
-        wanted = 0 if options.balanced_test is True else options.balanced_test
-        before, test = len(test), test.take(balanced(test.labels, labels.classes, wanted, rng))
+        chosen = balanced(test.labels, labels.classes, options.test_quota, rng)
+        before, test = len(test), test.take(chosen)
         listing.steps.append(
             f"Balanced the test split at {len(test) // len(labels.classes):,} images per class, "
             f"which leaves {before - len(test):,} of its images unused."
@@ -74,61 +75,6 @@ def assemble(listing: Listing, decoded: Decoded, options: Options, seed: int) ->
             listing.warnings.append(f"The {name} split has no image of {some(absent)}.")
     notes = tuple(listing.steps), tuple(listing.warnings)
     return Dataset(train, val, test, labels.classes, decoded.preprocessing, *notes)
-
-
-def _settle_given_splits(listing: Listing, options: Options) -> None:
-    """Leaves the splits empty, or with `train` and at least one other."""
-    rows = listing.rows
-    if (rows["split"] == "").all():
-        shared = shared_folder(filter(None, rows["file"]))
-        rows["split"] = [split_of_path(file.removeprefix(shared)) for file in rows["file"]]
-        if rows["split"].any() and not options.resplit:
-            listing.steps.append("Took the splits from the folders' names.")
-    # A competition's test images have no labels, and are no test split.
-    given = set(rows["split"][(rows["split"] != "test") | (rows["label"] != "")]) - {""}
-    if options.resplit or not given:
-        if given:
-            listing.steps.append("Set the given splits aside, as `resplit` asks.")
-        rows["split"] = ""
-        return
-    if "train" not in given:
-        _refuse_or_skip(listing, options)  # such as for another word for it
-        raise InputError(
-            f"The data has the splits {some(sorted(given))}, but no train split. "
-            "Set `resplit: true` to split all its images anew."
-        )
-    listing.flag(rows["split"] == "", "image in no split")
-    if given == {"train"}:
-        rows["split"] = ""
-    elif given == {"train", "val"}:
-        rows["split"] = rows["split"].replace("val", "test")
-        listing.steps.append("There is no test split, so the given validation split serves as one.")
-
-
-def _flag_repeats(listing: Listing) -> None:
-    """Of rows that agree, the first is good. Rows that disagree are all bad."""
-    found = listing.rows[listing.rows["file"] != ""]
-    repeated = found[found.duplicated("file", keep=False)]
-    claims = repeated[["file", "split"]].assign(
-        label=repeated["label"] if listing.indicators else canonical(repeated["label"]),
-        group=canonical(repeated["group"]),
-    )
-    distinct = claims.drop_duplicates()["file"]
-    disputed = listing.rows["file"].isin(distinct[distinct.duplicated()])
-    listing.flag(disputed, "duplicate row with another label, group or split")
-    listing.flag(listing.rows.duplicated("file"), "duplicate row")
-
-
-def _refuse_or_skip(listing: Listing, options: Options) -> None:
-    bad, total = int((listing.rows["problem"] != "").sum()), len(listing.rows)
-    problems = listing.problems()
-    if bad and (bad == total or not options.skip_bad):
-        advice = "Correct them, or set `skip_bad: true` in the data mapping to leave them out."
-        lines = [f"{bad:,} of {total:,} images can't be used:", *(f"  {p}" for p in problems)]
-        raise InputError("\n".join(lines + [advice] * (bad < total)))
-    listing.steps.extend(f"Skipped {problem}." for problem in problems)
-    if bad:
-        listing.warnings.append(f"{bad:,} of {total:,} images were bad, and were skipped.")
 
 
 def _groups(listing: Listing, cells: pd.Series, ids: np.ndarray) -> np.ndarray:
@@ -160,7 +106,7 @@ def _split(
         listing.steps.append("Kept the given splits.")
     elif (free := np.flatnonzero(sides == TRAIN)).size:
         shares = list(options.shares or DEFAULT_SHARES)
-        quota = 0 if options.balanced_test is True else options.balanced_test
+        quota = options.test_quota
         if "test" in given:
             shares[TEST] = quota = 0
         pool = whole.take(free)

@@ -41,6 +41,11 @@ class Options:
     window: list[float] | None = None
     skip_bad: bool = False
 
+    @property
+    def test_quota(self) -> int:
+        """The test images per class that `balanced_test` names; 0 if it names no number."""
+        return 0 if self.balanced_test is True else self.balanced_test
+
 
 def as_list(value: Any) -> list[str]:
     if isinstance(value, list):
