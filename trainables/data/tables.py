@@ -66,7 +66,7 @@ def _rows(path: Path) -> Iterator[Row]:
     if path.suffix.lower() in EXCEL_SUFFIXES:
         return _excel_rows(path)
     _check_size(path, path.stat().st_size)
-    return _text_rows(path, max(SEPARATORS, key=lambda separator: _fit(path, separator)))
+    return _text_rows(path, max(SEPARATORS, key=lambda separator: _regularity(path, separator)))
 
 
 def _check_size(path: Path, size: int) -> None:
@@ -88,8 +88,8 @@ def _text_rows(path: Path, separator: str, strict: bool = True) -> Iterator[Row]
             line = reader.line_num + 1
 
 
-def _fit(path: Path, separator: str) -> tuple[int, int]:
-    """How many of the first rows the separator cuts into one same number of cells, and that."""
+def _regularity(path: Path, separator: str) -> tuple[int, int]:
+    """How many of the first rows the separator cuts to their commonest width, and that width."""
     sample = islice(_filled(_text_rows(path, separator, strict=False)), SAMPLE_ROWS)
     widths = Counter(len(cells) for _, cells in sample if len(cells) > 1)
     return max(((count, width) for width, count in widths.items()), default=(0, 0))

@@ -17,18 +17,18 @@ CHEXPERT_ALL = [
 
 @dataclass(frozen=True)
 class Download:
-    """Files are found by regular expressions on their paths, in any letter case."""
+    """Files are found by regular expressions. A table's fits the end of its path, in any case."""
 
     source: str
     licence: str
-    needs: str
-    options: dict[str, Any] = field(default_factory=dict)
-    tables: dict[str, str] = field(default_factory=dict)  # by split; only the first must exist
+    needs: str  # the files to download, for messages
+    options: dict[str, Any] = field(default_factory=dict)  # data keys; the user's own win
+    tables: dict[str, str] = field(default_factory=dict)  # by split or ''; the first must exist
     group_table: str = ""
     ignored: str = ""  # images that are copies of others
-    test_images: str = ""  # in class folders
-    prepare: Callable[[pd.DataFrame], pd.DataFrame] | None = None
-    note: str = ""
+    test_images: str = ""  # the test split, where class folders give the labels
+    prepare: Callable[[pd.DataFrame], pd.DataFrame] | None = None  # changes the label table
+    note: str = ""  # joins the data set's steps
 
 
 def _certain_findings(table: pd.DataFrame) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from trainables.errors import InputError
 
 def join_tables(tree: Tree, files: Mapping[str, str], options: Options) -> pd.DataFrame:
     """One table from a file for each split ('' if there is none), indexed by split and line."""
-    expected = [column for given in _given_columns(options) for column in as_list(given)]
+    expected = _given_columns(options)
     tables = []
     for split, file in files.items():
         table = tree.table(file, expected)
@@ -29,7 +29,7 @@ def join_tables(tree: Tree, files: Mapping[str, str], options: Options) -> pd.Da
 
 
 def list_table(tree: Tree, table: pd.DataFrame, title: str, options: Options) -> Listing:
-    given = [column for value in _given_columns(options) for column in as_list(value)]
+    given = _given_columns(options)
     elsewhere = options.group_column if options.group_table else None
     columns.require(table, [column for column in given if column != elsewhere], title)
 
@@ -79,14 +79,15 @@ def list_table(tree: Tree, table: pd.DataFrame, title: str, options: Options) ->
     return listing
 
 
-def _given_columns(options: Options) -> tuple[object, ...]:
-    return (
+def _given_columns(options: Options) -> list[str]:
+    values = (
         options.image_column,
         options.label_column,
         options.group_column,
         options.split_column,
         options.clean_label_column,
     )
+    return [column for value in values for column in as_list(value)]
 
 
 def _labels(cells: pd.DataFrame) -> tuple[list[str], list[str], list[str]]:

@@ -11,10 +11,10 @@ COLUMNS = (
     "where",  # the line that names it, for messages
     "file",  # the image's name in the tree or the .npz; empty if not found
     "label",  # text; with indicator columns, a 0 or 1 for each
-    "clean",
-    "split",
+    "clean",  # the reference label, where `label` is noisy
+    "split",  # train, val or test; empty if none is given
     "group",
-    "problem",
+    "problem",  # why the row can't be used; empty if it can
     "detail",
 )
 EXAMPLES = 3
@@ -23,7 +23,7 @@ EXAMPLES = 3
 @dataclass
 class Listing:
     rows: pd.DataFrame
-    indicators: list[str] = field(default_factory=list)
+    indicators: list[str] = field(default_factory=list)  # names of 0/1 label columns, if several
     steps: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     guessed_labels: bool = False  # true if the user did not name the label columns

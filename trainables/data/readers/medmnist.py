@@ -21,10 +21,6 @@ def collection() -> dict[str, dict[str, Any]]:
     return yaml.safe_load(Path(__file__).with_suffix(".yaml").read_text(encoding="utf-8"))
 
 
-def file_stem(name: str, size: int) -> str:
-    return name if size == 28 else f"{name}_{size}"
-
-
 def sized_names() -> dict[str, tuple[str, int]]:
     """`dermamnist`, `dermamnist_28`, `dermamnist_64` and so on, each with its set and size."""
     sized = {f"{name}_{size}": (name, size) for name in collection() for size in SIZES}
@@ -33,7 +29,7 @@ def sized_names() -> dict[str, tuple[str, int]]:
 
 def fetch(name: str, size: int, place: str | None) -> Path:
     """The official file, from `place` or ~/.medmnist, downloaded there if it is absent."""
-    file = f"{file_stem(name, size)}.npz"
+    file = f"{name}.npz" if size == 28 else f"{name}_{size}.npz"
     path = Path(place) if place else Path.home() / ".medmnist"
     path = path if path.suffix == ".npz" else path / file
     address, md5 = ADDRESS.format(file=file), collection()[name]["md5"][size]
