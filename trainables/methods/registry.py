@@ -16,12 +16,13 @@ from trainables.errors import InputError, unknown
 from trainables.methods.base import Method
 
 ALIASES = {"ce": "erm"}
+# From the outermost slot to the innermost: in a combination, each part wraps the next.
 SLOT_NAMES = {
+    "update": "the update step",
     "sampler": "the sampler",
     "input": "the input",
-    "criterion": "the loss on the logits",
     "penalty": "the penalty on the features",
-    "update": "the update step",
+    "criterion": "the loss on the logits",
 }
 
 _REGISTERED: dict[str, type[Method]] = {}
@@ -96,9 +97,8 @@ def _combine(*parts: type[Method]) -> type[Method]:
         "can_be_parent": all(part.can_be_parent for part in parts),
         "needs_noise_rate": any(part.needs_noise_rate for part in parts),
     }
-    # Outer slots come first whatever the user's order, so that each can wrap the next.
-    order = ["update", "sampler", "input", "penalty", "criterion"]
-    return type(name, tuple(sorted(parts, key=lambda part: order.index(str(part.slot)))), traits)
+    bases = tuple(part for slot in SLOT_NAMES for part in parts if part.slot == slot)
+    return type(name, bases, traits)
 
 
 @cache

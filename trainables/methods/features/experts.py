@@ -121,8 +121,7 @@ class RIDE(Experts, LDAMDRW):
 
     def diversity(self, logits: Tensor) -> Tensor:
         """The sum of each expert's divergence from their mean. Rare classes run cooler later."""
-        reweighting = self.epoch >= self.epoch_at(self.params["reweight_from"])
-        spread = self.params["temperature_spread"] if reweighting else 0
+        spread = self.params["temperature_spread"] if self.reweighting else 0
         temperatures = spread * self.num_classes * self.prior + 1 - spread
         temperatures = temperatures / temperatures.max()
         each = (logits / temperatures).log_softmax(2)

@@ -76,6 +76,8 @@ class Generator(nn.Module):
     "Wang et al. 2021, RSG: A Simple but Effective Module for Learning Imbalanced Datasets",
 )
 class RSG(LDAMDRW):
+    """Samples are generated from the epoch in which the re-weighting starts."""
+
     slot = None  # type: ignore[assignment]
     is_frequent: Tensor
 
@@ -94,12 +96,8 @@ class RSG(LDAMDRW):
         assert isinstance(self.net.encoder, CutEncoder)
         return self.net.encoder
 
-    @property
-    def generating(self) -> bool:
-        return self.epoch >= self.epoch_at(self.params["reweight_from"])
-
     def before_epoch(self, validation: Validation | None) -> None:
-        self.generator.judge.requires_grad_(not self.generating)
+        self.generator.judge.requires_grad_(not self.reweighting)
         if self.epoch == self.epoch_at(self.params["reweight_from"]):
             self.settle_centers()
 
@@ -117,7 +115,7 @@ class RSG(LDAMDRW):
         hidden, labels = run_trunk(self.net, self.encoder.trunk, batch.images), batch.labels
         maps = self.encoder.maps(hidden.detach()).float()
         extra = self.params["cluster_weight"] * self.generator.cluster_loss(maps, labels)
-        if not self.generating:
+        if not self.reweighting:
             extra = extra + self.params["cluster_weight"] * self.generator.pair_loss(maps, labels)
         elif (partners := self.partners(labels)) is not None:
             frequent, rare = partners

@@ -32,13 +32,15 @@ class LDAMDRW(Method):
         self.register_buffer("margins", margins, persistent=False)
         self.register_buffer("deferred_weights", weights, persistent=False)
 
+    @property
+    def reweighting(self) -> bool:
+        return self.epoch >= self.epoch_at(self.params["reweight_from"])
+
     def criterion(self, logits: Tensor, labels: Tensor) -> Tensor:
         """`logits` come from a cosine head, so they are already scaled."""
         margins = self.params["scale"] * self.margins * F.one_hot(labels, self.num_classes)
-        reweighting = self.epoch >= self.epoch_at(self.params["reweight_from"])
-        return F.cross_entropy(
-            logits - margins, labels, self.deferred_weights if reweighting else None
-        )
+        weights = self.deferred_weights if self.reweighting else None
+        return F.cross_entropy(logits - margins, labels, weights)
 
 
 def clouded_loss(method: Method, logits: Tensor, labels: Tensor) -> Tensor:
