@@ -1,9 +1,14 @@
 """Methods for noisy labels. `warm_up` and `ramp` are shares of the epochs."""
 
 from search_spaces.ranges import Choice, Fixed, Range, Space
-from search_spaces.shared import SELECTION
 
 _WARM_UP = Range(0.1, 0.02, 0.3, most=1)
+
+# The small-loss rule drops `rate_scale` times the stated noise rate, reached after `ramp`.
+_SELECTION: Space = {
+    "rate_scale": Range(1, 0.25, 1.5),
+    "ramp": Range(0.2, 0.04, 0.4, most=1),
+}
 
 _DIVIDEMIX: Space = {
     "warm_up": _WARM_UP,
@@ -14,15 +19,15 @@ _DIVIDEMIX: Space = {
 }
 
 SPACES: dict[str, Space] = {
-    "small_loss": SELECTION,
-    "coteaching": SELECTION,
-    "coteaching_plus": {**SELECTION, "warm_up": Range(0.1, 0, 0.3, most=1)},
-    "codis": {**SELECTION, "discrepancy_weight": Range(0.15, 0, 1)},
-    "jocor": {**SELECTION, "agreement_weight": Range(0.1, 0.05, 0.95, most=1)},
+    "small_loss": _SELECTION,
+    "coteaching": _SELECTION,
+    "coteaching_plus": {**_SELECTION, "warm_up": Range(0.1, 0, 0.3, most=1)},
+    "codis": {**_SELECTION, "discrepancy_weight": Range(0.15, 0, 1)},
+    "jocor": {**_SELECTION, "agreement_weight": Range(0.1, 0.05, 0.95, most=1)},
     "sce": {"ce_weight": Range(0.1, 0.01, 10, "log"), "reverse_weight": Range(1, 0.1, 10, "log")},
     "gce": {"q": Range(0.7, 0.05, 1, most=1)},
     "label_smoothing": {"smoothing": Range(0.1, 0, 0.7, most=1)},
-    "cdr": {**SELECTION, "ramp": Range(0.2, 0, 0.4, most=1)},
+    "cdr": {**_SELECTION, "ramp": Range(0.2, 0, 0.4, most=1)},
     "elr": {
         "strength": Range(3, 0.5, 10, "log"),
         "target_momentum": Range(0.7, 0.5, 0.99, "near_one", most=1),

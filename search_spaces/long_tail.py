@@ -1,7 +1,6 @@
 """Sampling, weighting, margin, derived and multi-label methods."""
 
 from search_spaces.ranges import Choice, Fixed, Range, Space
-from search_spaces.shared import STAGE2
 
 _BETA = Range(0.9999, 0.9, 0.99999, "near_one", most=1)
 _FOCUS = Range(2, 0, 5)
@@ -12,7 +11,9 @@ _CLOUD: Space = {
     "margin": Range(0, 0, 0.3, most=2),
     "mixup_alpha": Fixed(1.0),
 }
-_RESAMPLED_STAGE2: Space = {**STAGE2, "sampling_power": Range(1, 0.5, 1, most=4)}
+# A second stage's learning rate, as a multiple of the recipe's.
+_STAGE2: Space = {"lr_scale": Range(1, 0.3, 1000, "log")}
+_RESAMPLED_STAGE2: Space = {**_STAGE2, "sampling_power": Range(1, 0.5, 1, most=4)}
 
 LDAM_DRW: Space = {
     "max_margin": Range(0.5, 0.1, 1, most=2),
@@ -57,16 +58,16 @@ SPACES: dict[str, Space] = {
     "crt": _RESAMPLED_STAGE2,
     "lws": _RESAMPLED_STAGE2,
     "mislas": {
-        **STAGE2,
+        **_STAGE2,
         "head_smoothing": Range(0.3, 0, 0.5, most=1),
         "tail_smoothing_share": Range(0, 0, 0.5, most=1),
         "shift_batch_norm": Choice(True, (True, False)),
         "sampling_power": Fixed(1.0),
     },
-    "disalign": {**STAGE2, "weight_power": Range(1.2, 0.5, 2, most=4)},
+    "disalign": {**_STAGE2, "weight_power": Range(1.2, 0.5, 2, most=4)},
     "gcl_stage2": {**_RESAMPLED_STAGE2, **_CLOUD},
     "weight_balancing": {
-        **STAGE2,
+        **_STAGE2,
         "norm_share": Range(0.1, 0, 1),
         "head_decay": Range(0.1, 1e-4, 1, "log"),
         "beta": Fixed(0.9999, most=1 - 1e-9),
