@@ -57,13 +57,15 @@ class Block:
 
 def split(results: pd.DataFrame) -> list[Block]:
     order = sorted(results["arm"].unique(), key=lambda arm: ARM_ORDER.get(arm, 1))
-    blocks = []
-    for (task, backbone), runs in results.groupby(BLOCK, sort=False):
-        methods = np.array(sorted(runs["method"].unique()), dtype=object)
-        scored = dict(iter(runs[runs["score"].notna()].groupby("arm")))
-        arms = [_arm(name, scored[name], methods) for name in order if name in scored]
-        blocks.append(Block(task, backbone, methods, runs, arms))
-    return blocks
+    groups = results.groupby(BLOCK, sort=False)
+    return [make_block(task, backbone, runs, order) for (task, backbone), runs in groups]
+
+
+def make_block(task: str, backbone: str, runs: pd.DataFrame, arm_order: list[str]) -> Block:
+    methods = np.array(sorted(runs["method"].unique()), dtype=object)
+    scored = dict(iter(runs[runs["score"].notna()].groupby("arm")))
+    arms = [_arm(name, scored[name], methods) for name in arm_order if name in scored]
+    return Block(task, backbone, methods, runs, arms)
 
 
 def aligned(a: Arm, b: Arm) -> np.ndarray:

@@ -17,6 +17,11 @@ from analysis.rankings import block_standings
 class Findings:
     study: Study
     block: Block
+    scored_by: str | None = None  # where the block's scores are not the task's own metric
+
+    @property
+    def metric(self) -> str:
+        return self.scored_by or self.task.get("metric", "score")
 
     @cached_property
     def task(self) -> dict[str, Any]:

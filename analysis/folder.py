@@ -10,7 +10,7 @@ import yaml
 
 from analysis.blocks import BLOCK, CELL, Block
 from analysis.errors import AnalysisError
-from analysis.metrics import GROUP_METRICS, METRICS
+from analysis.metrics import DETECTION_METRICS, GROUP_METRICS, METRICS
 
 RULES = ("score_last5", "score_best_val", "score_oracle")
 RUN = [*CELL, "arm", "repeat", "seed"]
@@ -19,7 +19,7 @@ TRIALS = [*CELL, "repeat", "trial", "status", "objective", "seconds", "params"]
 CURVES = [*RUN, "epoch", "test"]
 NUMBERS = {
     *("repeat", "seed", "trial", "epoch", "score", "objective", "test"),
-    *("seconds", "parent_seconds", *RULES, *METRICS, *GROUP_METRICS),
+    *("seconds", "parent_seconds", *RULES, *METRICS, *GROUP_METRICS, *DETECTION_METRICS),
 }
 BASELINES = ("erm", "ce", "bce", "baseline")
 

@@ -8,11 +8,14 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+from scipy.special import logsumexp
 from scipy.stats import rankdata
 
+POSITIVE_FROM = 0.5  # for multi-label predictions
 GROUPS = ("head", "medium", "tail")
 METRICS = ("accuracy", "balanced_accuracy", "group_accuracy", *GROUPS, "auroc", "auprc", "f1")
 GROUP_METRICS = tuple(f"{metric}_{group}" for metric in ("auroc", "auprc") for group in GROUPS)
+DETECTION_METRICS = ("ood_msp", "ood_max_logit", "ood_energy")
 
 
 def class_groups(train_counts: np.ndarray, cuts: Sequence[int] | None = None) -> np.ndarray:
@@ -43,7 +46,9 @@ class Scores:
         self.probs = probs
         self.groups = groups
         self.truth = _truth(labels, probs.shape[1])
-        self.predicted = probs >= 0.5 if self.multilabel else _truth(probs.argmax(1), len(groups))
+        self.predicted = (
+            probs >= POSITIVE_FROM if self.multilabel else _truth(probs.argmax(1), len(groups))
+        )
 
     def __getitem__(self, metric: str) -> float:
         if metric == "accuracy":
@@ -81,9 +86,7 @@ class Scores:
 
     @cached_property
     def auroc(self) -> np.ndarray:
-        positives, negatives = self.truth.sum(0), (~self.truth).sum(0)
-        rank_sum = (rankdata(self.probs.astype(np.float64), axis=0) * self.truth).sum(0)
-        return _ratio(rank_sum - positives * (positives + 1) / 2, positives * negatives)
+        return _auroc(self.probs, self.truth)
 
     @cached_property
     def auprc(self) -> np.ndarray:
@@ -95,6 +98,33 @@ class Scores:
                 called = len(scores) - np.searchsorted(np.sort(scores), hits)
                 result[column] = np.mean((len(hits) - np.searchsorted(hits, hits)) / called)
         return result
+
+
+def detection_aurocs(known: np.ndarray, foreign: np.ndarray) -> dict[str, float]:
+    """From (N, K) logits: the chance that a known image gets more confidence than a foreign one."""
+    logits = np.sort(np.concatenate([known, foreign]).astype(np.float64), axis=1)
+    largest = logits[:, -1]
+    if not np.isfinite(largest).all():
+        return dict.fromkeys(DETECTION_METRICS, float("nan"))
+    # In the order of the largest probability, which itself would round to 1 and tie.
+    log_odds = largest - logsumexp(logits[:, :-1], axis=1)
+    confidence = np.stack([log_odds, largest, logsumexp(logits, axis=1)], axis=1)
+    is_known = np.arange(len(logits))[:, None] < np.full(len(DETECTION_METRICS), len(known))
+    return dict(zip(DETECTION_METRICS, _auroc(confidence, is_known).tolist(), strict=True))
+
+
+def predicted_names(probs: np.ndarray, classes: Sequence[str], multilabel: bool) -> list[str]:
+    names = np.array(classes)
+    if multilabel:
+        return ["|".join(names[row >= POSITIVE_FROM]) for row in probs]
+    return names[probs.argmax(axis=1)].tolist()
+
+
+def _auroc(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """For each column. Ties count half."""
+    positives, negatives = truth.sum(0), (~truth).sum(0)
+    rank_sum = (rankdata(scores.astype(np.float64), axis=0) * truth).sum(0)
+    return _ratio(rank_sum - positives * (positives + 1) / 2, positives * negatives)
 
 
 def _truth(labels: np.ndarray, num_classes: int) -> np.ndarray:

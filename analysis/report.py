@@ -11,17 +11,39 @@ import pandas as pd
 from analysis import rankings, reversals
 from analysis.across import overall_ranks
 from analysis.blocks import split
+from analysis.detection import Detection
 from analysis.errors import AnalysisError
 from analysis.findings import Findings
 from analysis.folder import Study, read_study
-from analysis.page import block_tables, export, figures, flags, protocol, study_tables, verdict
+from analysis.page import (
+    block_tables,
+    detection,
+    export,
+    figures,
+    flags,
+    protocol,
+    selection,
+    study_tables,
+    sweeps,
+    verdict,
+)
+from analysis.page.drawing import Album
+from analysis.page.panel import Panel
 from analysis.page.table import Table
+from analysis.sweeps import Series, find_series
 
 PAGE = "report.html"
 # Lists what the last report wrote, so that the next removes what is stale and nothing else.
 MANIFEST = ".report-files"
 OUTPUTS = (PAGE, "rankings.csv", "reversals.csv", "tables", "figures")
 MAX_SECTIONS = 60
+FIGURES: dict[str, Callable[[Any], Any]] = {
+    "slope": figures.slope,
+    "budget": figures.budget,
+    "calibration": figures.calibration,
+    "ood": figures.slope,
+    "sweep": sweeps.sweep,
+}
 TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("analysis", "page"),
     autoescape=True,
@@ -36,9 +58,7 @@ class Attachments:
 
     def __init__(self) -> None:
         self._latex: dict[str, list[tuple[str, Table]]] = defaultdict(list)
-        self.slope = figures.Album(figures.slope)
-        self.budget = figures.Album(figures.budget)
-        self.calibration = figures.Album(figures.calibration)
+        self.albums = {name: Album(name, draw) for name, draw in FIGURES.items()}
 
     def tables(self, tables: Iterable[Table], place: str = "") -> list[Table]:
         shown = list(tables)
@@ -51,9 +71,7 @@ class Attachments:
             f"tables/{name}.tex": export.to_latex(each).encode()
             for name, each in self._latex.items()
         }
-        files |= {
-            album.path: album.close() for album in (self.slope, self.budget, self.calibration)
-        }
+        files |= {album.path: album.close() for album in self.albums.values()}
         return {path: content for path, content in files.items() if content}
 
 
@@ -67,6 +85,8 @@ def write_report(study: Study, out: Path) -> Path:
     scored = [each for each in found if each.block.arms]
     tags = {name: task.get("tag") for name, task in study.tasks.items()}
     overall = overall_ranks([each.block for each in scored], tags)
+    detections = [each for each in map(Detection, scored) if each.by_score]
+    series = find_series(scored)
     attached = Attachments()
     across = [*study_tables.overall(overall), *study_tables.variance(scored)]
     page = TEMPLATES.get_template("report.html.j2").render(
@@ -75,6 +95,7 @@ def write_report(study: Study, out: Path) -> Path:
         overview=verdict.overall_winner(overall) + verdict.overview(scored),
         alerts=list(flags.alerts(study)),
         sections=[_section(each, i, attached) for i, each in enumerate(scored[:MAX_SECTIONS], 1)],
+        questions=_questions(detections, series, attached),
         unscored=[each.block.title for each in found if not each.block.arms],
         left_off=len(scored[MAX_SECTIONS:]),
         across=attached.tables(across),
@@ -84,7 +105,8 @@ def write_report(study: Study, out: Path) -> Path:
         },
         protocol=protocol.paragraph(study, scored),
     )
-    texts = {path: export.to_csv(table) for path, table in _tables(found, overall).items()}
+    tables = _tables(found, detections, series, overall)
+    texts = {path: export.to_csv(table) for path, table in tables.items()}
     files = {path: text.encode() for path, text in (texts | {PAGE: page}).items()}
     try:
         _save(attached.close() | files, out)
@@ -104,9 +126,7 @@ def _section(found: Findings, number: int, attached: Attachments) -> dict[str, A
         "survival": verdict.survival(found),
         "summary": verdict.correlation(found) + verdict.source_of_gain(found),
         "cautions": flags.cautions(found),
-        "slope": attached.slope.add(found),
-        "budget": attached.budget.add(found),
-        "calibration": attached.calibration.add(found),
+        **{name: attached.albums[name].add(found) for name in ("slope", "budget", "calibration")},
         "ranking": attached.tables([block_tables.ranking(found)], found.block.title),
         "changes": tables(block_tables.changes, block_tables.effects),
         "metrics": tables(block_tables.metrics, block_tables.stability),
@@ -115,12 +135,35 @@ def _section(found: Findings, number: int, attached: Attachments) -> dict[str, A
     }
 
 
-def _tables(found: list[Findings], overall: pd.DataFrame) -> dict[str, pd.DataFrame]:
+def _questions(
+    detections: list[Detection], series: list[Series], attached: Attachments
+) -> dict[tuple[str, str], list[Panel]]:
+    """The further sections that this study has, by anchor and heading."""
+    albums, series = attached.albums, series[:MAX_SECTIONS]
+    questions = {
+        ("ood", "Out-of-distribution detection"): [
+            detection.panel(each, albums["ood"]) for each in detections[:MAX_SECTIONS]
+        ],
+        ("selection", "Checkpoint selection"): [
+            selection.panel(each) for each in series if len(each.selection)
+        ],
+        ("sweep", "Sweep"): [sweeps.panel(each, albums["sweep"]) for each in series],
+    }
+    for panel in (panel for panels in questions.values() for panel in panels):
+        attached.tables(panel.tables, panel.title)
+    return {name: panels for name, panels in questions.items() if panels}
+
+
+def _tables(
+    found: list[Findings], detections: list[Detection], series: list[Series], overall: pd.DataFrame
+) -> dict[str, pd.DataFrame]:
     parts = defaultdict(list)
-    for each in found:
-        for name, table in each.tables().items():
-            if len(table):
-                parts[name].append(each.block.label(table))
+    of_blocks = [(each.block, each.tables()) for each in found]
+    of_blocks += [(each.found.block, each.tables()) for each in detections]
+    named = [(name, block.label(table)) for block, own in of_blocks for name, table in own.items()]
+    for name, table in [*named, *(item for each in series for item in each.tables().items())]:
+        if len(table):
+            parts[name].append(table)
     pairs = rankings.stack(parts.get("pairs", []), reversals.COLUMNS)
     standings = (each.block.label(each.standings) for each in found)
     if len(overall):

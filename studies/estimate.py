@@ -162,7 +162,7 @@ def _estimate(prepared: Prepared, paces: _Paces) -> Estimate:
     staged = {
         s.image_fingerprint: len(s) * s.pixels[0].nbytes
         for t in prepared.tasks
-        for s in t.data.splits.values()
+        for s in t.data.splits_for(final=True).values()
     }
     kept = min(networks * search.repeats, study.network_cache_gb * 1e9)
     independent = sum(trials > 0 and not cell.variant.shares for cell, trials, _ in counted)
@@ -181,11 +181,12 @@ def _seconds(cell: Cell, pace: Pace, final: bool) -> float:
     data, epochs = cell.task.data, cell.variant.epochs
     scored = len(data.val) + final * (len(data.test) + len(watched_images(data.train)))
     if cell.variant.parent:  # one pass gives the features for all epochs
-        return (
-            epochs * len(data.train) * pace.train
-            + (scored + bool(epochs) * len(data.train)) * pace.evaluate
-        )
-    return epochs * (len(data.train) * pace.train + scored * pace.evaluate)
+        scored += bool(epochs) * len(data.train)
+    else:
+        scored *= epochs
+    if final and data.ood is not None:
+        scored += len(data.test) + len(data.ood)
+    return epochs * len(data.train) * pace.train + scored * pace.evaluate
 
 
 def _prediction_bytes(cell: Cell) -> int:

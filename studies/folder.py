@@ -8,7 +8,7 @@ import pandas as pd
 
 from studies.files import read_mapping
 from studies.store import Store
-from studies.tables import read_tables, write_outputs
+from studies.tables import Tables, ranked_entries, read_tables, write_outputs
 from trainables.errors import InputError
 from trainables.job_files import run_file
 
@@ -50,7 +50,26 @@ def read_manifest(folder: Path) -> dict[str, Any]:
 
 def read_status(folder: Path) -> Status:
     manifest, store = read_manifest(folder), Store.of(folder)
-    tables = read_tables(store, manifest)
+    return _status(store, manifest, read_tables(store, manifest, ranked_entries(store, manifest)))
+
+
+def report(folder: str | Path) -> Path:
+    """Rebuild a study's tables and its report. Returns the page's path."""
+    return rebuild(Path(folder))[0]
+
+
+def rebuild(folder: Path) -> tuple[Path, Status]:
+    from analysis.report import build_report
+
+    manifest, store = read_manifest(folder), Store.of(folder)
+    if entries := ranked_entries(store, manifest):
+        tables = write_outputs(folder, manifest, entries)
+    else:  # a folder may be passed on without its store, and keeps its tables
+        tables = read_tables(store, manifest, entries)
+    return build_report(folder), _status(store, manifest, tables)
+
+
+def _status(store: Store, manifest: dict[str, Any], tables: Tables) -> Status:
     failures = {}
     for table, columns in ((tables["trials"], ["trial"]), (tables["results"], ["arm", "seed"])):
         for row in table[table["status"] == "failed"].to_dict("records"):
@@ -58,14 +77,3 @@ def read_status(folder: Path) -> Status:
             name = f"{row['task']}/{row['backbone']}/{row['method']}, {which}"
             failures[name] = store.root / run_file(row["run"], ".error.txt")
     return Status(manifest, store.is_busy(), tables["trials"], tables["results"], failures)
-
-
-def report(folder: str | Path) -> Path:
-    """Rebuild a study's tables and its report. Returns the page's path."""
-    from analysis.report import build_report
-
-    folder = Path(folder)
-    manifest = read_manifest(folder)
-    if Store.of(folder).index():  # a folder may be passed on without its store
-        write_outputs(folder, manifest)
-    return build_report(folder)

@@ -89,9 +89,9 @@ class Runs:
 
     def _split_files(self, task: PreparedTask, final: bool) -> tuple[tuple[str, str, str], ...]:
         if (task, final) not in self._splits:
-            names = ("train", "val", "test") if final else ("train", "val")
             self._splits[task, final] = tuple(
-                (name, *self._describe(task.data.splits[name], final, name)) for name in names
+                (name, *self._describe(split, final, name))
+                for name, split in task.data.splits_for(final).items()
             )
         return self._splits[task, final]
 

@@ -56,7 +56,7 @@ def backbones() -> Listing:
 def datasets() -> Listing:
     from trainables.data.catalog import list_datasets
 
-    return list(list_datasets())
+    return list_datasets()
 
 
 def studies() -> Listing:

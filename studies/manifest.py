@@ -10,13 +10,16 @@ from studies.folder import MANIFEST, OUTPUTS, read_manifest
 from studies.jobs import Runs, method_versions
 from studies.preparation import Cell, Prepared, PreparedTask
 from studies.protocol import arms
+from studies.schema import Study, validated
+from studies.sweeps import expand
 from trainables.config import stated_rate
 from trainables.data.dataset import Dataset
 from trainables.errors import InputError
 from trainables.loop import LOOP_VERSION
 
 PACKAGES = ("evenhand", "torch", "torchvision", "timm", "ray", "optuna", "numpy", "scipy")
-DATA_KEYS = ("data", "data_seed", "max_train", "imbalance", "noise", "validation")
+DATA_KEYS = ("data", "data_seed", "max_train", "imbalance", "noise", "validation", "ood")
+RULE_KEYS = ("metric", "checkpoint", "class_groups", "stated_rate", "ood")
 
 
 def describe(prepared: Prepared, runs: Runs, stored: dict[str, Any] | None) -> dict[str, Any]:
@@ -31,8 +34,9 @@ def describe(prepared: Prepared, runs: Runs, stored: dict[str, Any] | None) -> d
             for cell in prepared.cells
         ],
     }
-    values = study.model_dump(mode="json", exclude_none=True) | {"record": record}
-    return json.loads(json.dumps(values))
+    if prepared.points:
+        record["points"] = [vars(point) for point in prepared.points]
+    return json.loads(json.dumps(study.given() | {"record": record}))
 
 
 def note_conditions(manifest: dict[str, Any], device: str) -> list[str]:
@@ -92,13 +96,7 @@ def changes(stored: dict[str, Any], new: dict[str, Any]) -> list[str]:
         for change in _differences(old, now, skip={"space"})
     ]
     for name in (name for name in after["tasks"] if name in before["tasks"]):
-        rules = [
-            {
-                k: r["tasks"][name][k]
-                for k in ("metric", "checkpoint", "class_groups", "stated_rate")
-            }
-            for r in (before, after)
-        ]
+        rules = [{key: r["tasks"][name].get(key) for key in RULE_KEYS} for r in (before, after)]
         sentences += [f"{change} in task {name}." for change in _differences(*rules)]
     old_cells, new_cells = ({_label(cell): cell for cell in r["cells"]} for r in (before, after))
     touched: dict[str, list[str]] = {}
@@ -129,8 +127,9 @@ def _differences(old: Any, new: Any, *, skip: Any = (), name: str = "") -> Itera
 def _data_change(stored: dict[str, Any], task: PreparedTask) -> str:
     held, now = stored["record"]["tasks"][task.name]["fingerprints"], fingerprints(task.data)
     splits = ", ".join(name for name in now if held[name] != now[name])
-    entries = (stored["tasks"][task.name], task.entry.model_dump(mode="json", exclude_none=True))
-    keys = [{key: entry.get(key) for key in DATA_KEYS} for entry in entries]
+    earlier = validated(Study, {k: v for k, v in stored.items() if k != "record"}, MANIFEST)
+    entries = (expand(earlier)[0].tasks[task.name], task.entry)
+    keys = [{key: entry.given().get(key) for key in DATA_KEYS} for entry in entries]
     cause = "; ".join(_differences(*keys)) or "the images or labels themselves changed"
     return f"task '{task.name}' now differs in {splits} ({cause})"
 
@@ -161,6 +160,7 @@ def _describe_task(task: PreparedTask) -> dict[str, Any]:
         "warnings": data.warnings,
         "noise": task.noise,
         "stated_rate": stated_rate(noise) if noise else None,
+        "ood": data.ood and {"images": len(data.ood), "fingerprint": data.ood.image_fingerprint},
     }
 
 

@@ -7,16 +7,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import safetensors.torch
 import torch
 from rich.console import Console
 
+from analysis.metrics import predicted_names
 from studies import terminal
 from studies.configurations import checked_config
 from studies.files import read_mapping, write_bytes, write_mapping
 from studies.manifest import fingerprints
+from studies.schema import Ood, validated
 from studies.tables import write_csv
 from trainables import loop, weights
 from trainables.backbones.factory import NetworkFactory
@@ -59,7 +60,7 @@ def train(
     dataset, _ = load_task(run.task)
     for sentence in (*dataset.steps, *dataset.warnings):
         console.print(sentence)
-    materials = load_materials(run, dataset, dataset.splits)
+    materials = load_materials(run, dataset, final=True)
     found = fingerprints(dataset) | {"weights": materials.networks.weights_digest}
     if differing := [name for name in studied if studied[name] != found.get(name)]:
         what = ", ".join(differing)
@@ -114,12 +115,7 @@ def predict(model: str | Path, images: str | Path, *, trust_code: bool = False) 
         cause = str(error).splitlines()[0]
         raise InputError(f"{folder / WEIGHTS} is damaged, or not this model's: {cause}") from None
     probs = loop.predict(method, Feed(split, size, config.recipe.augment, device)).numpy()
-    names = np.array(classes)
-    predicted = (
-        ["|".join(names[row >= 0.5]) for row in probs]
-        if method.multilabel
-        else names[probs.argmax(axis=1)]
-    )
+    predicted = predicted_names(probs, classes, method.multilabel)
     columns = {f"p_{name}": probs[:, index] for index, name in enumerate(classes)}
     return pd.DataFrame({"id": split.ids, "predicted": predicted, **columns})
 
@@ -138,7 +134,10 @@ def _read_config(
     backbone = run.backbone
     if backbone.weights not in ("pretrained", "random"):
         backbone = replace(backbone, weights=str(base / backbone.weights))
-    return replace(run, task=replace(run.task, data=source), backbone=backbone), studied
+    task = replace(run.task, data=source)
+    if task.ood is not None:
+        task = replace(task, ood=validated(Ood, task.ood, f"{where}, ood").resolved(base).given())
+    return replace(run, task=task, backbone=backbone), studied
 
 
 def _print_epoch(training: loop.Training, console: Console) -> None:

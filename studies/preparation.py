@@ -11,6 +11,7 @@ from analysis.metrics import GROUP_METRICS, METRICS, Scores, class_groups, undef
 from search_spaces import SPACES
 from studies import spaces
 from studies.schema import BackboneEntry, MethodEntry, Study, TaskEntry
+from studies.sweeps import Point, expand
 from studies.variants import Variant, Variants
 from trainables.backbones import factory
 from trainables.config import Backbone, Compute, RunConfig, Task
@@ -69,15 +70,18 @@ class Cell:
 
 @dataclass
 class Prepared:
-    study: Study
+    study: Study  # as the user wrote it
     tasks: list[PreparedTask]
     cells: list[Cell]  # the ranked ones
+    points: list[Point]  # of its sweep
 
 
-def prepare(study: Study) -> Prepared:
+def prepare(written: Study) -> Prepared:
+    study, points = expand(written)
     _check_names(study)
     tasks = [_prepare_task(study, name, entry) for name, entry in study.tasks.items()]
     _check_method_lists(study, tasks)
+    _check_one_rule(written, points, tasks)
     cells = []
     for entry in study.backbones:
         by_size: dict[tuple[int, int], list[PreparedTask]] = {}
@@ -86,7 +90,7 @@ def prepare(study: Study) -> Prepared:
             by_size.setdefault(size, []).append(task)
         for size, alike in by_size.items():
             cells += _checked_cells(entry, size, alike)
-    return Prepared(study, tasks, sorted(cells, key=lambda cell: tasks.index(cell.task)))
+    return Prepared(written, tasks, sorted(cells, key=lambda cell: tasks.index(cell.task)), points)
 
 
 def _backbone(entry: BackboneEntry) -> Backbone:
@@ -120,12 +124,12 @@ def _check_names(study: Study) -> None:
 
 
 def _prepare_task(study: Study, name: str, entry: TaskEntry) -> PreparedTask:
-    noise = entry.noise.model_dump(exclude_none=True) if entry.noise else None
+    noise, ood = (section.given() if section else None for section in (entry.noise, entry.ood))
     shape = entry.model_dump(
         include={"data_seed", "max_train", "imbalance", "validation", "groups"}
     )
     checkpoint = entry.checkpoint or ("last5" if noise else "best_val")
-    config = Task(entry.data, noise=noise, checkpoint=checkpoint, **shape)
+    config = Task(entry.data, noise=noise, checkpoint=checkpoint, ood=ood, **shape)
     try:
         data, noise_record = load_task(config)
         usual = "auprc" if data.multilabel else "accuracy" if noise else "balanced_accuracy"
@@ -199,6 +203,18 @@ def _check_method_lists(study: Study, tasks: list[PreparedTask]) -> None:
                 kind = Variants(study, task.entry, [entry]).resolve(entry).kind
                 reason = unsuited(kind, task.data.multilabel, task.config.noise)
                 raise InputError(f"Task '{task.name}': '{entry.name}' cannot run here: {reason}.")
+
+
+def _check_one_rule(study: Study, points: list[Point], tasks: list[PreparedTask]) -> None:
+    """Defaults depend on the noise and the data, and scores along an axis must compare."""
+    configs = {task.name: task.config for task in tasks}
+    for key in ("metric", "checkpoint"):
+        rules = {(point.series, getattr(configs[point.task], key)) for point in points}
+        if study.sweep and study.sweep.over != key and len(rules) > len(dict(rules)):
+            raise InputError(
+                f"The default {key} changes along the sweep over {study.sweep.over}, so the scores "
+                f"would not compare. Name the task's `{key}`."
+            )
 
 
 def _checked_cells(

@@ -17,7 +17,7 @@ from studies import cluster, manifest, terminal
 from studies.agenda import Agenda
 from studies.boards import Boards
 from studies.files import write_mapping
-from studies.folder import MANIFEST, read_status, report
+from studies.folder import MANIFEST, rebuild
 from studies.jobs import Runs
 from studies.preparation import Prepared, prepare
 from studies.progress import StudyProgress
@@ -69,8 +69,7 @@ def run_study(
     terminal.print_prepared(prepared, console)
     with Store.of(folder).locked():
         trained = Execution(prepared, folder, placement, console).run()
-        report(folder)
-    status = read_status(folder)
+        _, status = rebuild(folder)
     terminal.print_standings(status, console)
     terminal.print_failures(status, console)
     terminal.print_paths(folder, console)

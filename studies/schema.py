@@ -5,7 +5,7 @@ import re
 import unicodedata
 from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -19,14 +19,16 @@ from pydantic import (
 )
 
 from trainables import config
+from trainables.data.sources import resolve_images
 from trainables.errors import InputError, unknown
 
 SEEDS_PER_REPEAT = 1000
+MAX_SWEEP_VALUES = 32
 RECIPE_KEYS = tuple(field.name for field in fields(config.Recipe))
 
 # Words whose letter case carries no meaning.
 _WORDS = {"optimizer", "schedule", "augment", "stage2_features", "kind", "validation", "metric"}
-_WORDS |= {"checkpoint", "pruning", "precision"}
+_WORDS |= {"checkpoint", "pruning", "precision", "over"}
 
 T = TypeVar("T")
 
@@ -53,7 +55,7 @@ def _lower_case(values: Any) -> Any:
 def _as_list(value: Any) -> Any:
     if isinstance(value, str):
         return [item.strip() for item in value.split(",") if item.strip()]
-    return [value] if isinstance(value, dict) else value
+    return [value] if isinstance(value, dict | int) else value
 
 
 Name = Annotated[str, AfterValidator(_folder_name)]
@@ -88,6 +90,9 @@ class Section(BaseModel):
     def complete(cls, values: dict[str, Any]) -> dict[str, Any]:
         """Fill the keys that follow from others."""
         return values
+
+    def given(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_none=True)
 
 
 class MethodEntry(Section):
@@ -145,6 +150,25 @@ class Noise(Section):
     map: dict[str, str] | None = None
 
 
+class Ood(Section):
+    images: str | None = Field(default=None, min_length=1)
+    classes: Annotated[list[str], BeforeValidator(_as_list), Field(min_length=1)] | None = None
+    rarest: int | None = Field(default=None, ge=1, strict=True)
+
+    @classmethod
+    def expand(cls, values: Any) -> Any:
+        return {"images": values} if isinstance(values, str) else values
+
+    @classmethod
+    def complete(cls, values: dict[str, Any]) -> dict[str, Any]:
+        if len(values) != 1:
+            raise ValueError("give exactly one of `images`, `classes` and `rarest`")
+        return values
+
+    def resolved(self, base: Path) -> Self:
+        return type(self)(images=resolve_images(self.images, base)) if self.images else self
+
+
 class TaskEntry(Section):
     data: Any = None
     data_seed: int = Field(default=0, ge=0, lt=2**32)
@@ -155,6 +179,7 @@ class TaskEntry(Section):
     groups: tuple[int, int] | None = None
     metric: str | None = None
     checkpoint: config.Checkpoint | None = None
+    ood: Ood | None = None
     tag: str | None = None
     methods: Methods | None = None
     recipe: Values = {}
@@ -172,6 +197,33 @@ class Search(Section):
     space: Values = {}
 
 
+class Sweep(Section):
+    over: str
+    values: dict[str, Any] = Field(default={}, max_length=MAX_SWEEP_VALUES)  # by label
+
+    @classmethod
+    def complete(cls, values: dict[str, Any]) -> dict[str, Any]:
+        points = values.get("values", {})
+        points = _as_list(points) if isinstance(points, str) else points
+        if not isinstance(points, list | dict):
+            raise ValueError("`values` must be a list, such as [10, 100]")
+        pairs = points.items() if isinstance(points, dict) else ((_label(v), v) for v in points)
+        labelled = {str(label): value for label, value in pairs}
+        if len({label.casefold() for label in labelled}) < len(points):
+            raise ValueError("two values have one label: name them, as in {mild: …, severe: …}")
+        if isinstance(values.get("over"), str):
+            values["over"] = values["over"].removeprefix("recipe.").removeprefix("backbone.")
+        return values | {"values": json.loads(json.dumps(labelled, default=str))}
+
+
+def _label(value: Any) -> str:
+    if isinstance(value, dict | list):
+        raise ValueError("such values need labels, as in {mild: …, severe: …}")
+    if isinstance(value, float):
+        return f"{value:g}"
+    return Path(value).name if isinstance(value, str) else str(value).lower()
+
+
 class Study(Section):
     name: Name
     description: str = ""
@@ -181,6 +233,7 @@ class Study(Section):
     backbones: Annotated[list[BackboneEntry], BeforeValidator(_as_list), Field(min_length=1)]
     recipe: Values = {}
     search: Search = Search()
+    sweep: Sweep | None = None
     seeds: int = Field(default=5, ge=1, le=SEEDS_PER_REPEAT)
     baseline: str | None = None
     transferred: bool = True

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from studies.files import read_mapping
-from studies.schema import MethodEntry, Study, validated
+from studies.schema import MethodEntry, Ood, Study, validated
+from studies.sweeps import resolve_values
 from trainables.data.readers.options import PATH_KEYS
 from trainables.data.sources import resolve_source
 from trainables.errors import InputError, unknown
@@ -27,18 +28,26 @@ def load_study(source: str | Path, changes: Mapping[str, Any] | None = None) -> 
         values = {k: v for k, v in values.items() if str(k).lower() != "name"} | {"name": path.stem}
     study = validated(Study, values, path.name)
     if changes:
+        if study.sweep:  # before the command line adds paths of its own
+            resolve_values(study.sweep, path.parent)
         values = study.model_dump(mode="json")
         for key, value in changes.items():
             _change(values, key, value)
         study = validated(Study, values, f"{path.name} with the command line's changes")
+        if study.sweep and any(key.lower().startswith("sweep") for key in changes):
+            resolve_values(study.sweep, Path.cwd())
     return resolve_paths(study, path.parent)
 
 
 def resolve_paths(study: Study, base: Path) -> Study:
     for name, task in study.tasks.items():
-        if task.data is None:
+        if task.data is not None:
+            task.data = resolve_source(task.data, base)
+        elif not (study.sweep and study.sweep.over == "data"):
             raise InputError(f"Task '{name}' has no data: give `--data`, or its `data` key.")
-        task.data = resolve_source(task.data, base)
+        task.ood = task.ood and task.ood.resolved(base)
+    if study.sweep:
+        resolve_values(study.sweep, base)
     for methods in (
         study.methods,
         study.multilabel_methods,
@@ -138,6 +147,8 @@ def _set(values: dict[str, Any], key: str, value: Any) -> None:
     # A path on the command line is relative to where the user stands, not to the study file.
     if last == "data":
         value = resolve_source(value, Path.cwd())
+    elif last == "ood" and value is not None:
+        value = validated(Ood, value, f"--set {key}").resolved(Path.cwd()).given()
     elif (
         last in (*PATH_KEYS, "weights", "method")
         and isinstance(value, str)
@@ -162,6 +173,8 @@ def _set(values: dict[str, Any], key: str, value: Any) -> None:
         raise InputError(f"Cannot set '{key}': '{'.'.join(route)}' holds no keys.")
     if last in ("model", "method") and section.get("name") == _usual_name(section):
         section.pop("name", None)  # else a row named `erm` could hold another method's scores
+    if route[-1:] == ["ood"] and value is not None:
+        section.clear()  # its keys are alternatives
     section[last] = value
     if section is values["tasks"] and value is None:
         del section[last]

@@ -3,16 +3,15 @@
 import filecmp
 import json
 import shutil
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from analysis.metrics import GROUP_METRICS, METRICS
+from analysis.metrics import DETECTION_METRICS, GROUP_METRICS, METRICS
 from analysis.page.export import to_csv
 from studies.files import write_bytes, write_mapping
-from studies.store import Entry, Record, Store
+from studies.store import Entry, Store
 from trainables.job_files import run_file
 
 CELL = ["task", "backbone", "method"]
@@ -25,9 +24,11 @@ CURVES = [*FINAL, "epoch", "loss", "val", "test"]
 ARMS = ("fixed", "tuned", "transferred")
 CONFIG_FOLDERS = {"fixed": "fixed_configs", "tuned": "best_configs"}
 
+Tables = dict[str, pd.DataFrame]
 
-def ended_entries(store: Store, manifest: dict[str, Any]) -> Iterator[tuple[Entry, Record]]:
-    """In the study's own order, whatever the order in which they ended."""
+
+def ranked_entries(store: Store, manifest: dict[str, Any]) -> list[Entry]:
+    """In the study's own order, whatever the order in which they were proposed."""
     places = {_cell(cell): place for place, cell in enumerate(manifest["record"]["cells"])}
 
     def order(entry: Entry) -> tuple[int, ...]:
@@ -36,22 +37,29 @@ def ended_entries(store: Store, manifest: dict[str, Any]) -> Iterator[tuple[Entr
         return places[_cell(entry)], 0, entry["repeat"], entry["trial"]
 
     ranked = (entry for entry in store.index() if entry["ranked"] and _cell(entry) in places)
-    for entry in sorted(ranked, key=order):
-        if record := store.record(entry["run"]):
-            yield entry, record
+    return sorted(ranked, key=order)
 
 
-def read_tables(store: Store, manifest: dict[str, Any]) -> dict[str, pd.DataFrame]:
+def read_tables(store: Store, manifest: dict[str, Any], entries: list[Entry]) -> Tables:
+    """A row for each entry whose run has ended."""
+    detects = any(task.get("ood") for task in manifest["record"]["tasks"].values())
+    result_columns = [*RESULTS, *DETECTION_METRICS * detects]
     trials, results, curves = [], [], []
-    for entry, record in ended_entries(store, manifest):
+    for entry in entries:
+        if not (record := store.record(entry["run"])):
+            continue
         row = {"parent_seconds": 0.0, **record, **entry, "val_score": record["objective"]}
         row |= record.get("metrics", {}) | {"params": json.dumps(entry["params"])}
         if "arm" in entry:
-            results.append([row.get(column) for column in RESULTS])
+            results.append([row.get(column) for column in result_columns])
             curves += [[(entry | epoch)[c] for c in CURVES] for epoch in record.get("curve", ())]
         else:
             trials.append([row[column] for column in TRIALS])
-    tables = {"trials": (trials, TRIALS), "results": (results, RESULTS), "curves": (curves, CURVES)}
+    tables = {
+        "trials": (trials, TRIALS),
+        "results": (results, result_columns),
+        "curves": (curves, CURVES),
+    }
     seconds = {"seconds": 3, "parent_seconds": 3}
     return {
         name: pd.DataFrame(rows, columns=columns).round(seconds)
@@ -59,14 +67,15 @@ def read_tables(store: Store, manifest: dict[str, Any]) -> dict[str, pd.DataFram
     }
 
 
-def write_outputs(folder: Path, manifest: dict[str, Any]) -> None:
+def write_outputs(folder: Path, manifest: dict[str, Any], entries: list[Entry]) -> Tables:
     store = Store.of(folder)
-    for name, table in read_tables(store, manifest).items():
+    tables = read_tables(store, manifest, entries)
+    for name, table in tables.items():
         write_csv(table, folder / f"{name}.csv")
-    for entry, record in ended_entries(store, manifest):
-        if "arm" in entry and record["status"] != "failed":
-            _write_final_run(folder, store, entry)
-    _write_configs(folder, store, manifest)
+    for run in tables["results"].query("status != 'failed'").to_dict("records"):
+        _write_final_run(folder, store, run)
+    _write_configs(folder, manifest, entries)
+    return tables
 
 
 def _write_final_run(folder: Path, store: Store, entry: Entry) -> None:
@@ -83,8 +92,8 @@ def _write_final_run(folder: Path, store: Store, entry: Entry) -> None:
         write_csv(pd.DataFrame(json.loads(suspects)), folder / "suspects" / f"{name}.csv")
 
 
-def _write_configs(folder: Path, store: Store, manifest: dict[str, Any]) -> None:
-    configs = {(_cell(e), e["arm"]): e["config"] for e in store.index() if "config" in e}
+def _write_configs(folder: Path, manifest: dict[str, Any], entries: list[Entry]) -> None:
+    configs = {(_cell(e), e["arm"]): e["config"] for e in entries if "config" in e}
     for cell in manifest["record"]["cells"]:
         task, backbone, method = _cell(cell)
         fingerprints = manifest["record"]["tasks"][task]["fingerprints"] | {

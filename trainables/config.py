@@ -60,6 +60,7 @@ class Task(_Section):
     groups: tuple[int, int] | None = None
     metric: str = "balanced_accuracy"
     checkpoint: Checkpoint = "best_val"
+    ood: dict[str, Any] | None = None
 
     def __post_init__(self) -> None:
         self._require("data_seed", 0, 2**32 - 1)

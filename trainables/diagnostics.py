@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from analysis.metrics import predicted_names
 from trainables.data.dataset import Split
 
 WATCHED_IMAGES = 500  # of each kind, so that watching costs little next to an epoch
@@ -53,14 +54,13 @@ def selection_quality(
 
 def suspect_table(train: Split, mean_probs: np.ndarray, classes: Sequence[str]) -> pd.DataFrame:
     """Training images by how far the predictions, averaged over the epochs, stay from the label."""
-    names = np.array(classes)
-    if train.labels.ndim == 2:
+    if multilabel := train.labels.ndim == 2:
         suspicion = np.abs(train.labels - mean_probs).max(axis=1)
-        given = ["|".join(names[row > 0]) for row in train.labels]
-        predicted = ["|".join(names[row >= 0.5]) for row in mean_probs]
+        given = predicted_names(train.labels, classes, multilabel)
     else:
         suspicion = 1 - mean_probs[np.arange(len(train)), train.labels]
-        given, predicted = list(names[train.labels]), list(names[mean_probs.argmax(axis=1)])
+        given = [classes[label] for label in train.labels]
+    predicted = predicted_names(mean_probs, classes, multilabel)
     table = pd.DataFrame(
         {"id": train.ids, "label": given, "predicted": predicted, "suspicion": suspicion}
     )

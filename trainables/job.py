@@ -3,7 +3,6 @@
 import contextlib
 import io
 import pickle
-import platform
 import time
 import traceback
 from collections.abc import Callable
@@ -59,7 +58,7 @@ def perform(job: Job, exchange: Exchange, report: Callable[[Curve], None]) -> di
     """The run's record. An exception fails this run alone."""
     began = time.perf_counter()
     device = pick_device(job.cpu_only)
-    place = {"device": device.type, "host": platform.node()}
+    place = {"device": device.type}
     try:
         configure(job.config.compute)
         materials = _materials(job.inputs, exchange, device)

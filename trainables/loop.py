@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from analysis.metrics import Scores
+from analysis.metrics import Scores, detection_aurocs
 from trainables import diagnostics
 from trainables.config import RunConfig
 from trainables.data.feed import Feed
@@ -178,7 +178,14 @@ class Training:
         for rule in ("last5", "best_val"):
             epochs = used if status == "diverged" else history.epochs(rule)
             metrics[f"score_{rule}"] = history.mean("test", epochs)
-        return metrics | {"score_oracle": max(history.scores("test"))}
+        return metrics | {"score_oracle": max(history.scores("test"))} | self._detection()
+
+    def _detection(self) -> dict[str, float]:
+        """By the network that the rule keeps."""
+        if "ood" not in self.materials.splits:
+            return {}
+        known, foreign = (all_logits(self.method, self._feed(name)) for name in ("test", "ood"))
+        return detection_aurocs(known.cpu().numpy(), foreign.cpu().numpy())
 
     def _last_validation(self) -> Validation | None:
         if self.history.val_probs is None:
@@ -206,8 +213,11 @@ def cut_into_batches(indices: Tensor, batch_size: int) -> tuple[Tensor, ...]:
 
 
 @torch.no_grad()
+def all_logits(method: Method, feed: Feed, indices: Tensor | None = None) -> Tensor:
+    method.eval()
+    return torch.cat([method.logits(batch) for batch in feed.plain_batches(indices)]).float()
+
+
 def predict(method: Method, feed: Feed, indices: Tensor | None = None) -> Tensor:
     """Class probabilities by the method's own rule, on the CPU."""
-    method.eval()
-    logits = torch.cat([method.logits(batch) for batch in feed.plain_batches(indices)])
-    return method.probabilities(logits.float()).cpu()
+    return method.probabilities(all_logits(method, feed, indices)).cpu()

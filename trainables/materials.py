@@ -18,7 +18,7 @@ from trainables.methods.registry import method_class
 
 @dataclass(eq=False)
 class Materials:
-    """Runs may share one of these. A trial's has no `test` split."""
+    """Runs may share one of these. A trial's has no `test` and no `ood` split."""
 
     splits: dict[str, Split]
     classes: tuple[str, ...]
@@ -72,7 +72,6 @@ def build_method(
         classes=classes,
         labels=label_tensor(labels).to(device),
         class_groups=torch.tensor(class_groups(counts.astype(int), config.task.groups)).to(device),
-        noise_kind=noise["kind"] if noise else None,
         noise_rate=stated_rate(noise) if noise and method.needs_noise_rate else None,
         input_size=networks.size,
         new_network=lambda: networks(len(classes), reduced),

@@ -1,6 +1,6 @@
 """Training one configuration from its own files, with no study around it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 
 from trainables.backbones.factory import NetworkFactory, input_size, starting_weights
@@ -11,12 +11,12 @@ from trainables.loop import Outcome, Training
 from trainables.materials import Materials
 
 
-def load_materials(config: RunConfig, data: Dataset, splits: Iterable[str]) -> Materials:
+def load_materials(config: RunConfig, data: Dataset, final: bool) -> Materials:
     configure(config.compute)
     size = input_size(config.backbone, data.train.pixels.shape[1:3])
     weights, _ = starting_weights(config.backbone, size)
     networks = NetworkFactory(config.backbone.model, size, weights, pick_device())
-    return Materials({name: data.splits[name] for name in splits}, data.classes, networks)
+    return Materials(data.splits_for(final), data.classes, networks)
 
 
 def train_with_parent(

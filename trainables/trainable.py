@@ -54,4 +54,4 @@ def _materials(shared: str) -> Materials:
     from trainables.data.task import load_task
 
     config = RunConfig.from_dict(json.loads(shared))
-    return load_materials(config, load_task(config.task)[0], ("train", "val"))
+    return load_materials(config, load_task(config.task)[0], final=False)

@@ -1,7 +1,6 @@
 """The page's tables of one task and backbone."""
 
-from collections.abc import Callable, Iterator
-from types import SimpleNamespace
+from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
@@ -10,7 +9,7 @@ from analysis.findings import Findings
 from analysis.folder import RULES
 from analysis.metrics import GROUP_METRICS, METRICS
 from analysis.page import words
-from analysis.page.table import Table, matrix_table
+from analysis.page.table import Table, matching_rows, matrix_table, method_column, score_text
 from analysis.page.words import MISSING, duration, number, percent, signed, span, with_margin
 from analysis.reversals import OUTCOMES
 
@@ -20,12 +19,12 @@ MAX_PAIRS = 20
 def ranking(found: Findings) -> Table:
     columns = {("", "method"): found.order}
     for arm, table in found.ranked.items():
-        cells = _cells(found, table.reset_index())
-        columns[arm, "score"] = cells(_score)
+        cells = method_column(found.order, table.reset_index())
+        columns[arm, "score"] = cells(score_text)
         columns[arm, "rank"] = cells(lambda r: f"{r.rank} ({span(r.rank_low, r.rank_high)})")
         columns[arm, "first"] = cells(lambda r: words.chance(r.p_first))
     note = (
-        f"Mean {words.metric_name(found.task.get('metric', 'score'))} in percent, ± half its 95% "
+        f"Mean {words.metric_name(found.metric)} in percent, ± half its 95% "
         f"interval over {words.counted(len(found.last.units), found.last.unit)}; the rank, with "
         "its 95% interval; and the approximate chance of being first."
     )
@@ -68,11 +67,11 @@ def changes(found: Findings) -> Iterator[Table]:
 def effects(found: Findings) -> Iterator[Table]:
     columns = {}
     for arm in found.block.arms[1:] if len(found.gains) else []:
-        cells = _cells(found, found.gains, arm_a=found.first.name, arm_b=arm.name)
+        cells = method_column(found.order, found.gains, arm_a=found.first.name, arm_b=arm.name)
         shown = cells(lambda r: with_margin(signed(r.gain), r.high - r.gain))
         columns[f"gain over {found.first.name}", arm.name] = shown
     for arm in found.block.arms if len(found.leads) else []:
-        cells = _cells(found, found.leads, arm=arm.name)
+        cells = method_column(found.order, found.leads, arm=arm.name)
         shown = cells(lambda r: with_margin(signed(r.lead), r.high - r.lead) + "*" * r.clear)
         columns[f"lead over {found.baseline}", arm.name] = shown
     note = (
@@ -83,15 +82,15 @@ def effects(found: Findings) -> Iterator[Table]:
 
     if len(test_set := found.errors.test_set):
         arm_name = found.last.name
-        seeds = _cells(found, found.standings, arm=arm_name)
-        cells = _cells(found, test_set, arm=arm_name)
+        seeds = method_column(found.order, found.standings, arm=arm_name)
+        cells = method_column(found.order, test_set, arm=arm_name)
         columns = {
             ("", "score"): seeds(lambda r: percent(r.mean)),
             ("± from", f"{found.last.unit}s"): seeds(lambda r: percent(r.high - r.mean)),
             ("± from", "test set"): cells(lambda r: percent(r.margin)),
         }
         if len(found.leads):
-            leads = _cells(found, found.leads, arm=arm_name)
+            leads = method_column(found.order, found.leads, arm=arm_name)
             group = f"lead over {found.baseline}"
             columns[group, "points"] = leads(lambda r: signed(r.lead))
             columns[group, "± from test set"] = cells(lambda r: percent(r.lead_margin))
@@ -129,7 +128,10 @@ def metrics(found: Findings) -> Iterator[Table]:
                         else (lambda r: percent(r.mean))
                     )
                     tau = number(rows["tau"].iloc[0])
-                    columns["", words.metric_name(name)] = [*_cells(found, rows)(shown), tau]
+                    columns["", words.metric_name(name)] = [
+                        *method_column(found.order, rows)(shown),
+                        tau,
+                    ]
             if len(columns) > 1:
                 yield Table("metrics", f"{title}, {arm}", columns, text)
 
@@ -137,7 +139,7 @@ def metrics(found: Findings) -> Iterator[Table]:
 def stability(found: Findings) -> Iterator[Table]:
     columns = {}
     for arm in found.block.arms if len(found.stability) else []:
-        cells = _cells(found, found.stability, arm=arm.name)
+        cells = method_column(found.order, found.stability, arm=arm.name)
         columns[arm.name, "swing"] = cells(lambda r: percent(r.swing))
         columns[arm.name, "fall"] = cells(lambda r: percent(r.fall))
         columns[arm.name, "ranks"] = cells(lambda r: span(r.rank_best, r.rank_worst))
@@ -150,7 +152,7 @@ def stability(found: Findings) -> Iterator[Table]:
 
 def search(found: Findings) -> Iterator[Table]:
     if len(found.compute):
-        cells = _cells(found, found.compute)
+        cells = method_column(found.order, found.compute)
         columns = {}
         for name in ("trials", "diverged", "failed", "pruned"):
             if found.compute[name].any():
@@ -185,7 +187,7 @@ def errors(found: Findings) -> Iterator[Table]:
     arm = found.last.name
     columns = {}
     for method in found.featured:
-        if rows := _rows(
+        if rows := matching_rows(
             found.errors.per_class.rename(columns={"class": "name"}), method=method, arm=arm
         ):
             columns["", "class"] = [r.name for r in rows]
@@ -196,7 +198,7 @@ def errors(found: Findings) -> Iterator[Table]:
         note = "In percent, with 95% intervals for the test set. A dash: no image to judge by."
         yield Table("per_class", f"Errors by class, {arm}", columns, note)
     for method in found.featured if len(found.errors.confusion) else []:
-        if rows := _rows(found.errors.confusion, method=method, arm=arm):
+        if rows := matching_rows(found.errors.confusion, method=method, arm=arm):
             size = round(len(rows) ** 0.5)
             shares = [
                 [r.share for r in rows[start : start + size]] for start in range(0, len(rows), size)
@@ -206,7 +208,7 @@ def errors(found: Findings) -> Iterator[Table]:
                 "confusion", title, [r.predicted for r in rows[:size]], shares, "predicted"
             )
     columns = {
-        ("", each.name): _cells(found, found.errors.calibration, arm=each.name)(
+        ("", each.name): method_column(found.order, found.errors.calibration, arm=each.name)(
             lambda r: percent(r.ece)
         )
         for each in found.block.arms
@@ -215,30 +217,11 @@ def errors(found: Findings) -> Iterator[Table]:
     yield from _by_method(found, "calibration", "Expected calibration error", columns, note)
 
 
-def _rows(table: pd.DataFrame, **where: str) -> list[Any]:
-    columns = list(table.columns)
-    rows = (
-        SimpleNamespace(**dict(zip(columns, row, strict=True))) for row in table.to_numpy(object)
-    )
-    return [row for row in rows if where.items() <= vars(row).items()]
-
-
-def _cells(found: Findings, table: pd.DataFrame, **where: str) -> Callable[..., list[str]]:
-    """A function that formats the matching rows as one column, in the page's order of methods."""
-    rows = {row.method: row for row in _rows(table, **where)}
-    return lambda show: [show(rows[name]) if name in rows else MISSING for name in found.order]
-
-
 def _by_method(
     found: Findings, name: str, title: str, columns: dict[tuple[str, str], list[str]], note: str
 ) -> Iterator[Table]:
     if columns:
         yield Table(name, title, {("", "method"): found.order} | columns, note)
-
-
-def _score(row: Any) -> str:
-    marks = "†" * bool(row.diverged) + "‡" * bool(row.failed)
-    return with_margin(percent(row.mean), row.high - row.mean) + marks
 
 
 def _rate(row: Any, name: str) -> str:

@@ -1,50 +1,33 @@
-"""The figures. Each is drawn once, and saved as SVG for the page and as PDF for a paper."""
+"""The figures of one task and backbone."""
 
-import io
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
-
-import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
-from matplotlib.transforms import ScaledTranslation
 
 from analysis.findings import Findings
+from analysis.page.drawing import (
+    BLUE,
+    COLOURS,
+    FAINT,
+    GREY,
+    INK,
+    MARKERS,
+    ROW,
+    VERMILION,
+    WASH,
+    WIDTH,
+    Look,
+    add_axes,
+    add_legend,
+    shift,
+    short,
+)
 from analysis.page.words import metric_name
 
-# Okabe and Ito's colours. Dashes and markers repeat whatever a colour says.
-BLUE, VERMILION, GREEN, ORANGE, PURPLE = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7"
-INK, GREY, FAINT, WASH = "#1c2430", "#8791a0", "#dde1e7", "#f4f6f9"
-WIDTH, ROW = 9.0, 0.23
-MAX_LABEL = 28
 NAMED_CURVES = 5
 # With more methods, a middle arm makes the lines too hard to follow.
 CROWDED = 12
-SVG_METADATA = ("Creator", "Date", "Format", "Type")
-STYLE = {
-    "font.size": 9,
-    "font.family": "sans-serif",
-    "font.sans-serif": ["DejaVu Sans", "Verdana"],
-    "text.parse_math": False,
-    "text.color": INK,
-    "axes.edgecolor": GREY,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    # A fixed height spares measuring every label for a title that no figure has.
-    "axes.titley": 1.0,
-    "legend.frameon": False,
-    "svg.fonttype": "none",
-    "svg.hashsalt": "evenhand",
-    # Journals refuse Type 3 fonts.
-    "pdf.fonttype": 42,
-}
-Look = dict[str, Any]
 FIRST_ARM: Look = {"color": GREY, "marker": "s", "mfc": "white", "ms": 4, "ls": ""}
 LAST_ARM: Look = {"color": INK, "marker": "o", "ms": 4, "ls": ""}
 LINES: dict[str, Look] = {
@@ -54,42 +37,6 @@ LINES: dict[str, Look] = {
 }
 
 
-class Album:
-    """One kind of figure, a page for each block: a PDF embeds its font once, which is slow."""
-
-    def __init__(self, draw: Callable[[Findings], Figure | None]) -> None:
-        self.path = f"figures/{draw.__name__}.pdf"
-        self._draw = draw
-        self._file = io.BytesIO()
-        self._pages = PdfPages(self._file, metadata={"CreationDate": None})
-
-    def add(self, found: Findings) -> dict[str, str] | None:
-        """The figure as SVG, and where its PDF is; None if there is nothing to draw."""
-        svg = io.StringIO()
-        with _style():
-            figure = self._draw(found)
-            if figure is None:
-                return None
-            figure.savefig(svg, format="svg", metadata=dict.fromkeys(SVG_METADATA))
-            self._pages.savefig(figure)
-        text, page = svg.getvalue(), self._pages.get_pagecount()
-        return {"svg": text[text.index("<svg") :], "place": f"{self.path}, page {page}"}
-
-    def close(self) -> bytes:
-        """The PDF, or nothing if it has no page."""
-        with _style():
-            self._pages.close()
-        return self._file.getvalue()
-
-
-@contextmanager
-def _style() -> Iterator[None]:
-    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
-        # The browser has fonts for any name; the PDF shows a box for a letter that DejaVu lacks.
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        yield
-
-
 def slope(found: Findings) -> Figure:
     """Ranks from arm to arm and, on the same rows, the scores with their intervals."""
     rows, arms = len(found.order), list(found.ranked)
@@ -97,18 +44,18 @@ def slope(found: Findings) -> Figure:
         arms = list(dict.fromkeys([arms[0], arms[-1]]))
     plot = max(rows * ROW, min(rows * 0.45, 2.3))
     figure = Figure((WIDTH, plot + 1.15))
-    label = 0.55 + 0.078 * max(len(_short(name)) for name in found.order)
+    label = 0.55 + 0.078 * max(len(short(name)) for name in found.order)
     scores_left = max(5.0 + label / 2, 2 * label + 1.5) if len(arms) > 1 else label + 0.1
-    scores = _axes(figure, scores_left, 0.8, WIDTH - scores_left - 0.15, plot)
+    scores = add_axes(figure, scores_left, 0.8, WIDTH - scores_left - 0.15, plot)
     scores.set_ylim(rows - 0.5, -0.5)
     _intervals(scores, found)
     if len(arms) > 1:
-        ranks = _axes(figure, label, 0.8, scores_left - 2 * label - 0.05, plot)
+        ranks = add_axes(figure, label, 0.8, scores_left - 2 * label - 0.05, plot)
         ranks.set(ylim=scores.get_ylim(), xlim=(0, len(arms) - 1))
         _slopes(ranks, found, arms)
     else:
         for row, (name, rank) in enumerate(found.ranked[arms[0]]["rank"].items()):
-            _label(scores, f"{_short(name)} · {rank}", row, right=False, best=rank == 1)
+            _label(scores, f"{short(name)} · {rank}", row, right=False, best=rank == 1)
     return figure
 
 
@@ -116,12 +63,14 @@ def budget(found: Findings) -> Figure | None:
     if found.budget.empty or found.budget["best"].isna().all():
         return None
     figure = Figure((WIDTH, 2.9))
-    by_trial, by_time = _axes(figure, 0.65, 0.5, 2.85, 2.3), _axes(figure, 4.0, 0.5, 2.85, 2.3)
+    by_trial, by_time = (
+        add_axes(figure, 0.65, 0.5, 2.85, 2.3),
+        add_axes(figure, 4.0, 0.5, 2.85, 2.3),
+    )
     named = list(dict.fromkeys([*found.order[:NAMED_CURVES], *found.featured]))
-    colours = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, INK)
     styles: dict[str, Look] = {
         name: {"color": colour, "marker": marker, "ms": 4, "markevery": 0.15, "zorder": 3}
-        for name, colour, marker in zip(named, colours, "osD^vP", strict=False)
+        for name, colour, marker in zip(named, COLOURS, MARKERS, strict=False)
     }
     other: Look = {"color": GREY, "lw": 0.6, "alpha": 0.6}
     for name, curve in found.budget.dropna(subset="best").groupby("method"):
@@ -131,7 +80,7 @@ def budget(found: Findings) -> Figure | None:
     by_trial.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     by_time.set(xlabel="compute (minutes)")
     legend = styles | ({"others": other} if len(found.order) > len(named) else {})
-    _legend(figure, legend, loc="center left", bbox_to_anchor=(6.9 / WIDTH, 0.55))
+    add_legend(figure, legend, loc="center left", bbox_to_anchor=(6.9 / WIDTH, 0.55))
     return figure
 
 
@@ -141,7 +90,7 @@ def calibration(found: Findings) -> Figure | None:
         return None
     table = table[(table["arm"] == found.last.name) & (table["share"] > 0)]
     figure = Figure((WIDTH, 2.9))
-    axes = _axes(figure, 0.65, 0.5, 2.85, 2.3)
+    axes = add_axes(figure, 0.65, 0.5, 2.85, 2.3)
     styles: dict[str, Look] = {"perfect calibration": {"color": GREY, "lw": 1, "ls": ":"}}
     axes.plot([0, 100], [0, 100], **styles["perfect calibration"])
     for name, colour, marker in zip(found.featured, (BLUE, INK), "os", strict=False):
@@ -152,7 +101,7 @@ def calibration(found: Findings) -> Figure | None:
         axes.scatter(x, y, 6 + 200 * bins["share"], colour, marker=marker, clip_on=False)
     observed = "positive" if found.task.get("multilabel") else "right"
     axes.set(xlabel="stated probability (%)", ylabel=f"share {observed} (%)")
-    _legend(figure, styles, loc="center left", bbox_to_anchor=(3.7 / WIDTH, 0.55))
+    add_legend(figure, styles, loc="center left", bbox_to_anchor=(3.7 / WIDTH, 0.55))
     return figure
 
 
@@ -173,14 +122,14 @@ def _slopes(axes: Axes, found: Findings, arms: list[str]) -> None:
         axes.plot(path, ls=dashes, clip_on=False, **LINES[kind])
         for side, text in ((0, "{name} · {rank}"), (-1, "{rank} · {name}")):
             if name in rows[side]:
-                shown = text.format(name=_short(name), rank=tables[side].loc[name, "rank"])
+                shown = text.format(name=short(name), rank=tables[side].loc[name, "rank"])
                 _label(axes, shown, rows[side][name], right=side == -1, best=best)
-    above = axes.get_xaxis_transform() + _shift(axes, 0, 7)
+    above = axes.get_xaxis_transform() + shift(axes, 0, 7)
     for x, arm in enumerate(arms):
-        axes.text(x, 1, _short(arm), transform=above, ha="center", size=10.5)
+        axes.text(x, 1, short(arm), transform=above, ha="center", size=10.5)
     if found.baseline:
         legend["baseline"] = {"color": GREY, "ls": "--"}
-    _legend(axes.figure, legend, loc="lower left", ncols=2)
+    add_legend(axes.figure, legend, loc="lower left", ncols=2)
 
 
 def _intervals(axes: Axes, found: Findings) -> None:
@@ -196,36 +145,14 @@ def _intervals(axes: Axes, found: Findings) -> None:
     axes.hlines(range(0, len(found.order), 2), low, high, WASH, lw=band, zorder=0)
     floor = -101 if (found.standings["mean"] < 0).any() else -1
     axes.set(xlim=(max(low, floor), min(high, 101)), yticks=[], axisbelow=True)
-    axes.set_xlabel(f"{metric_name(found.task.get('metric', 'score'))} (%), with 95% interval")
+    axes.set_xlabel(f"{metric_name(found.metric)} (%), with 95% interval")
     axes.xaxis.set_major_locator(MaxNLocator(5))
     axes.spines["left"].set_visible(False)
     axes.grid(axis="x", color=FAINT)
-    _legend(axes.figure, legend, loc="upper right", ncols=2)
-
-
-def _axes(figure: Figure, left: float, bottom: float, width: float, height: float) -> Axes:
-    """Placed in inches: automatic layout would draw every figure twice."""
-    across, up = figure.get_size_inches()
-    return figure.add_axes((left / across, bottom / up, width / across, height / up))
+    add_legend(axes.figure, legend, loc="upper right", ncols=2)
 
 
 def _label(axes: Axes, text: str, row: int, right: bool, best: bool) -> None:
-    place = axes.get_yaxis_transform() + _shift(axes, 8 if right else -8, -3)
+    place = axes.get_yaxis_transform() + shift(axes, 8 if right else -8, -3)
     look: Look = {"ha": "left" if right else "right", "color": BLUE if best else INK}
     axes.text(int(right), row, text, transform=place, **look)
-
-
-def _shift(axes: Axes, right: float, up: float) -> ScaledTranslation:
-    """In points."""
-    return ScaledTranslation(right / 72, up / 72, axes.figure.dpi_scale_trans)
-
-
-def _legend(figure: Any, styles: dict[str, Look], **place: Any) -> None:
-    handles = [Line2D([], [], **Look(style, markevery=None)) for style in styles.values()]
-    figure.legend(handles, [_short(name) for name in styles], **place)
-
-
-def _short(name: str) -> str:
-    name = " ".join(name.split())
-    half = MAX_LABEL // 2
-    return name if len(name) <= MAX_LABEL else f"{name[:half]}…{name[1 - half :]}"

@@ -42,6 +42,15 @@ def _design(study: Study) -> Iterator[str]:
         scoring.setdefault(rule, []).append(name)
     for rule, names in scoring.items():
         yield f"The score on {listed(names, ALL)} was test {rule}."
+    if sweep := study.settings.get("sweep"):
+        labels = _distinct(point["label"] for point in study.record.get("points") or [])
+        yield f"The study was repeated in full for each {sweep['over']}: {listed(labels, ALL)}."
+    if detecting := [name for name, task in study.tasks.items() if task.get("ood")]:
+        yield (
+            f"On {listed(detecting, ALL)}, out-of-distribution detection was scored by the AUROC "
+            "of the largest softmax probability, the largest logit and the energy, at temperature "
+            "1, with the network that the checkpoint rule kept; it selected nothing."
+        )
     recipes = [cell.get("recipe") or {} for cell in study.cells]
     values = {
         label: _distinct(setting(each[key]) for each in recipes if key in each)

@@ -1,13 +1,15 @@
 """A table as readers see it. The page and the LaTeX files show the same ones."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from string import ascii_uppercase
+from types import SimpleNamespace
+from typing import Any
 
 import pandas as pd
 
-from analysis.page.words import MISSING
+from analysis.page.words import MISSING, percent, with_margin
 
 MAX_MATRIX = 20
 MAX_HEAD = 5
@@ -33,6 +35,25 @@ class Table:
         """Each run of columns in one group, with its length; nothing if there are no groups."""
         runs = [(name, len(list(run))) for name, run in groupby(name for name, _ in self.columns)]
         return runs if any(name for name, _ in runs) else []
+
+
+def matching_rows(table: pd.DataFrame, **where: str) -> list[Any]:
+    columns = list(table.columns)
+    rows = (
+        SimpleNamespace(**dict(zip(columns, row, strict=True))) for row in table.to_numpy(object)
+    )
+    return [row for row in rows if where.items() <= vars(row).items()]
+
+
+def method_column(order: list[str], table: pd.DataFrame, **where: str) -> Callable[..., list[str]]:
+    """A function that formats the matching rows as one column, with the methods in `order`."""
+    rows = {row.method: row for row in matching_rows(table, **where)}
+    return lambda show: [show(rows[name]) if name in rows else MISSING for name in order]
+
+
+def score_text(standing: Any) -> str:
+    marks = "†" * bool(standing.diverged) + "‡" * bool(standing.failed)
+    return with_margin(percent(standing.mean), standing.high - standing.mean) + marks
 
 
 def matrix_table(

@@ -116,7 +116,7 @@ def choice(found: Findings) -> list[str]:
     """Which method to use, and at what cost."""
     table = found.ranked[found.last.name]
     best, top = table.index[0], table.iloc[0]
-    metric = metric_name(found.task.get("metric", "score"))
+    metric = metric_name(found.metric)
     score = f"{percent(top['mean'])}% {metric} in the {found.last.name} arm"
     rivals = [name for name in table.index[1:] if table.loc[name, "rank_low"] == 1]
     if len(table) == 1:

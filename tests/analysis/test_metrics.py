@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics as sk
 
-from analysis.metrics import GROUPS, Scores, class_groups, undefined_classes
+from analysis.metrics import GROUPS, Scores, class_groups, detection_aurocs, undefined_classes
 
 GROUP_OF = np.array([0, 0, 1, 2, 2])
 
@@ -84,3 +84,21 @@ def test_a_finding_in_every_image_has_no_auroc():
 )
 def test_class_groups(counts, cuts, groups):
     assert class_groups(np.array(counts), cuts).tolist() == groups
+
+
+def test_detection_aurocs_match_scikit_learn():
+    known, foreign = np.random.default_rng(0).normal(size=(2, 50, 4)) * [[[3]], [[1]]]
+    odds = np.exp(np.concatenate([known, foreign]))
+    scores = (odds.max(1) / odds.sum(1), np.log(odds.max(1)), np.log(odds.sum(1)))
+    expected = [sk.roc_auc_score([1] * 50 + [0] * 50, each) for each in scores]
+    assert list(detection_aurocs(known, foreign).values()) == pytest.approx(expected)
+    assert len(set(expected)) == 3
+
+
+def test_probabilities_that_round_to_one_still_have_an_order():
+    known, foreign = np.float32([[90, 0, -np.inf]]), np.float32([[100, 50, -np.inf]])
+    assert detection_aurocs(known, foreign) == {"ood_msp": 1, "ood_max_logit": 0, "ood_energy": 0}
+
+
+def test_logits_that_are_not_finite_give_no_auroc():
+    assert np.isnan([*detection_aurocs(np.ones((2, 2)), np.array([[np.nan, 1]])).values()]).all()

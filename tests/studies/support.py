@@ -25,11 +25,9 @@ SMALL = {
 }
 
 
-def write_data(path, counts=(24, 12, 8), multilabel=False, **replaced):
-    arrays = {}
-    for seed, (name, sizes) in enumerate(
-        {"train": counts, "val": [8] * 3, "test": [8] * 3}.items()
-    ):
+def write_data(path, counts=(24, 12, 8), multilabel=False, held_out=8, **replaced):
+    arrays, even = {}, [held_out] * len(counts)
+    for seed, (name, sizes) in enumerate({"train": counts, "val": even, "test": even}.items()):
         split = make_split(sizes, seed, multilabel)
         arrays |= {f"{name}_images": split.pixels, f"{name}_labels": split.labels}
     np.savez(path, **arrays | replaced)
@@ -53,7 +51,7 @@ def pretend(job, store):
     """No training: a score that peaks at a learning rate of 1e-3, with a little luck."""
     luck = zlib.crc32(job.key.encode()) % 1000 / 1e5
     score = 0.9 - abs(np.log10(job.config.recipe.lr) + 3) / 5 + luck
-    final = len(job.inputs.splits) == 3
+    final = len(job.inputs.splits) > 2
     epochs = range(1, job.config.recipe.epochs + 1)
     curve = [{"epoch": e, "loss": 1.0, "val": score, "test": score} for e in epochs]
     pruned = any(score < cutoff for _, cutoff in job.config.cutoffs)

@@ -4,7 +4,7 @@ import pytest
 
 from studies.cli import main
 from studies.preparation import prepare
-from studies.study_file import built_in_studies, load_study
+from studies.study_file import load_study
 from tests.studies.support import InlineStudy, really_train, write_data, write_study
 from trainables.errors import InputError
 
@@ -141,18 +141,6 @@ def test_own_data_takes_the_data_as_it_is(tmp_path, multilabel):
     )
     assert results["method"][0] == ("bce" if multilabel else "erm")
     assert list(results["score"]) == list(results["auprc" if multilabel else "balanced_accuracy"])
-
-
-@pytest.mark.parametrize("name", sorted(built_in_studies()))
-def test_each_built_in_study_runs_at_a_small_size(tmp_path, name):
-    data = write_data(tmp_path / "mine.npz", counts=(14, 8, 6, 5, 4, 4, 3))
-    changes = {"data": str(data), "trials": 0, "seeds": 1, "epochs": 1}
-    changes["backbones"] = [{"model": "tiny", "input_size": 16}]
-    tasks = list(load_study(name, changes).tasks)
-    changes |= {f"tasks.{task}": None for task in tasks[2 if len(tasks) == 2 else 1 :]}
-    results = InlineStudy(name, tmp_path / "out", really_train, changes=changes).table("results")
-    assert set(results["status"]) == {"ok"}
-    assert len(results) >= 6
 
 
 def test_changing_a_model_or_method_changes_its_usual_name(tmp_path):

@@ -72,6 +72,7 @@ class Dataset:
     steps: tuple[str, ...] = ()  # sentences: what was done to the data
     warnings: tuple[str, ...] = ()  # sentences: what could mislead
     stand_in: bool = False  # true for data that is not medical
+    ood: Split | None = None  # out-of-distribution images, whose labels mean nothing
 
     @property
     def multilabel(self) -> bool:
@@ -80,3 +81,9 @@ class Dataset:
     @property
     def splits(self) -> dict[str, Split]:
         return {"train": self.train, "val": self.val, "test": self.test}
+
+    def splits_for(self, final: bool) -> dict[str, Split]:
+        """All that a final run, or else a trial, is handed."""
+        if not final:
+            return {"train": self.train, "val": self.val}
+        return self.splits | ({} if self.ood is None else {"ood": self.ood})

@@ -57,12 +57,20 @@ def resolve_source(source: Source, base: Path) -> str | dict[str, Any]:
     return path
 
 
+def as_mapping(resolved: Source) -> dict[str, Any]:
+    if isinstance(resolved, str):
+        return {"path" if Path(resolved).is_absolute() else "name": resolved}
+    return dict(resolved)
+
+
+def resolve_images(images: str, base: Path) -> str:
+    """Images without labels: a MedMNIST name, or else an absolute path."""
+    return images.lower() if images.lower() in medmnist.sized_names() else absolute(images, base)
+
+
 def load_dataset(source: Source, seed: int = 0) -> Dataset:
     """`seed` draws any split that the source does not give."""
-    resolved = resolve_source(source, Path.cwd())
-    if isinstance(resolved, str):
-        resolved = {"path" if Path(resolved).is_absolute() else "name": resolved}
-    options = Options(**resolved)
+    options = Options(**as_mapping(resolve_source(source, Path.cwd())))
     if options.name == "digits":
         return _load_digits(options, seed)
     if options.name in medmnist.sized_names():

@@ -9,6 +9,7 @@ from trainables.config import Task
 from trainables.data import cuts
 from trainables.data.dataset import Dataset
 from trainables.data.noise import add_noise
+from trainables.data.outliers import add_outliers
 from trainables.data.sources import load_dataset
 from trainables.errors import InputError
 
@@ -18,6 +19,8 @@ def load_task(task: Task) -> tuple[Dataset, dict[str, Any] | None]:
     data = load_dataset(task.data, task.data_seed)
     if data.multilabel and (task.imbalance or task.validation != "as_given"):
         raise InputError("`imbalance` and `validation` cut by class, so need one label per image.")
+    if task.ood is not None:
+        data = add_outliers(data, task.ood)
     for stream, cut in enumerate((_subsample, _long_tail, _validation)):
         data = cut(data, task, np.random.default_rng([task.data_seed, stream]))
     if len(data.train) < 2:

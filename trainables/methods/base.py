@@ -25,7 +25,6 @@ class Setting:
     classes: tuple[str, ...]
     labels: Tensor  # the given training labels, on the device
     class_groups: Tensor  # per class: 0 head, 1 medium, 2 tail
-    noise_kind: str | None
     noise_rate: float | None  # as stated; only for methods that declare `needs_noise_rate`
     input_size: tuple[int, int]
     new_network: Callable[[], Network]
@@ -112,8 +111,7 @@ class Method(nn.Module):
         """Update the networks, and return the loss. Gradients have been cleared."""
         loss = self.loss(batch)
         loss.backward()
-        for optimizer in self.optimizers:
-            optimizer.step()
+        self.apply_gradients()
         return loss
 
     def loss(self, batch: Batch) -> Tensor:
@@ -137,6 +135,10 @@ class Method(nn.Module):
     def optimizer(self, parameters: Iterable[Any], **options: Any) -> Optimizer:
         """The recipe's optimizer. Options: `lr_scale`, or torch's own such as `weight_decay`."""
         return make_optimizer(parameters, self.setting.recipe, **options)
+
+    def apply_gradients(self) -> None:
+        for optimizer in self.optimizers:
+            optimizer.step()
 
     def epoch_at(self, share: float) -> int:
         """The epoch at which a stage begins. Both sides get one even in a very short run."""

@@ -2,7 +2,7 @@
 
 import posixpath
 
-from trainables.data.readers.files import Tree, shared_folder
+from trainables.data.readers.files import Tree, is_image, shared_folder
 from trainables.data.readers.listing import Listing, new_rows, some
 from trainables.data.readers.matching import split_named
 from trainables.data.readers.options import Options
@@ -36,7 +36,7 @@ def list_class_folders(tree: Tree, options: Options) -> Listing:
         f"Read {len(labels):,} images, with their folders as classes, in {tree.place}."
     )
     listing.flag(listing.rows["label"] == "", "image outside any class folder")
-    if others := sorted(set(tree.names) - set(tree.images)):
+    if others := sorted(name for name in tree.names if not is_image(name)):
         listing.steps.append(f"Left out the files that are not images: {some(others, 3)}.")
     nested = sorted(folder for folder in parts if len(parts[folder]) > 1)
     if nested and options.class_folder is None:

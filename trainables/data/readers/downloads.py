@@ -17,7 +17,7 @@ CHEXPERT_ALL = [
 
 @dataclass(frozen=True)
 class Download:
-    """Files are found by regular expressions. A table's fits the end of its path, in any case."""
+    """Files are found by regular expressions, in any case. A table's fits the end of its path."""
 
     source: str
     licence: str

@@ -27,7 +27,8 @@ def list_download(tree: Tree, download: Download, options: Options) -> tuple[Lis
     regrouped = options.group_column is not None or options.group_pattern
     options = replace(options, **{k: v for k, v in own.items() if not (regrouped and "group" in k)})
     if download.ignored:
-        tree.images = [name for name in tree.images if not re.search(download.ignored, name)]
+        ignored = re.compile(download.ignored, re.IGNORECASE)
+        tree.images = [name for name in tree.images if not ignored.search(name)]
 
     def find(pattern: str, needed: bool) -> str:
         found = [name for name in tree.names if re.search(f"{pattern}$", name, re.IGNORECASE)]
@@ -47,7 +48,7 @@ def list_download(tree: Tree, download: Download, options: Options) -> tuple[Lis
         options = replace(options, group_table=find(download.group_table, needed=True))
     listing = _list(tree, tables, options, download)
     if download.test_images:
-        tested = listing.rows["file"].str.contains(download.test_images)
+        tested = listing.rows["file"].str.contains(download.test_images, case=False)
         if tested.any():
             listing.rows["split"] = np.where(tested, "test", "train")
     if download.note:

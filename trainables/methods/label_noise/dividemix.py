@@ -77,8 +77,7 @@ class DivideMix(Method):
                 loss = self.mix_match(student, other, self.divisions[number], batch.indices)
             loss.backward()  # at once, so that memory holds one network's activations
             total += loss.detach()
-        for optimizer in self.optimizers:
-            optimizer.step()
+        self.apply_gradients()
         return total
 
     def mix_match(

@@ -25,8 +25,7 @@ class CDR(RateAware):
         loss.backward()
         if self.drop_share():
             self.keep_critical_gradients(1 - self.drop_share())
-        for optimizer in self.optimizers:
-            optimizer.step()
+        self.apply_gradients()
         return loss
 
     @torch.no_grad()
@@ -87,8 +86,7 @@ class SOP(Method):
         squares = self.squares[batch.indices].requires_grad_()
         loss = self.joint_loss(self.net(batch.images), given, squares)
         loss.backward()
-        for optimizer in self.optimizers:
-            optimizer.step()
+        self.apply_gradients()
         assert squares.grad is not None
         self.squares[batch.indices] = self.descend(squares.detach(), squares.grad, given)
         return loss

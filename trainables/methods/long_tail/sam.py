@@ -34,8 +34,7 @@ class SAM(Method):
             for value, before in zip(self._state(), kept, strict=True):
                 value.copy_(before)
         self.events = events
-        for optimizer in self.optimizers:
-            optimizer.step()
+        self.apply_gradients()
         return loss
 
     def _state(self) -> list[Tensor]:

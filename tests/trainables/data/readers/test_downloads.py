@@ -36,12 +36,14 @@ def test_ham10000_in_two_zips(tmp_path):
     assert sizes(load("ham10000", tmp_path)) == [4, 4, 4]
 
 
-def test_nct_crc(tmp_path):
-    sets = ("NCT-CRC-HE-100K", "NCT-CRC-HE-100K-NONORM", "CRC-VAL-HE-7K")
+@pytest.mark.parametrize("spelled", [str.upper, str.lower])
+def test_nct_crc(tmp_path, spelled):
+    sets = map(spelled, ("NCT-CRC-HE-100K", "NCT-CRC-HE-100K-NONORM", "CRC-VAL-HE-7K"))
     write_images(tmp_path, [f"{s}/{c}/{i}.tif" for s in sets for c in "AB" for i in range(3)])
     dataset = load("nct_crc", tmp_path)
     assert sizes(dataset) == [4, 2, 6]
-    assert all(name.startswith("CRC-VAL") for name in dataset.test.ids)
+    assert all(name.startswith(spelled("CRC-VAL")) for name in dataset.test.ids)
+    assert "not images" not in " ".join(dataset.steps)
 
 
 def test_odir(tmp_path):

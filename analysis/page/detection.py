@@ -1,0 +1,70 @@
+"""The page's section on out-of-distribution detection."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from analysis.detection import MAIN, Detection
+from analysis.page import verdict
+from analysis.page.drawing import Album
+from analysis.page.panel import Panel
+from analysis.page.table import Table, method_column, score_text
+from analysis.page.words import listed, metric_name, number, percent
+
+SCORES = {
+    "ood_msp": "largest probability",
+    "ood_max_logit": "largest logit",
+    "ood_energy": "energy",
+}
+CAPTION = "Each method's rank and AUROC when its largest softmax probability is the detector."
+
+
+def panel(detection: Detection, album: Album) -> Panel:
+    main = detection.by_score[MAIN]
+    sentences = [*_best(detection), *verdict.survival(main), *verdict.source_of_gain(main)[:1]]
+    sentences += _relation(detection)
+    return Panel(main.block.title, sentences, list(_tables(detection)), album.add(main), CAPTION)
+
+
+def _best(detection: Detection) -> Iterator[str]:
+    main = detection.by_score[MAIN]
+    for arm in dict.fromkeys([main.first.name, main.last.name]):
+        table = main.ranked[arm]
+        best, top = table.index[0], table.iloc[0]
+        rivals = [name for name in table.index[1:] if table.loc[name, "rank_low"] == 1]
+        doubt = f", but {listed(rivals, 4)} could be as good" if rivals else ""
+        yield (
+            f"By the largest probability, {best} detects best in the {arm} arm, with an AUROC of "
+            f"{percent(top['mean'])}%{doubt}."
+        )
+    means = (
+        f"{percent(found.ranked[main.last.name]['mean'].mean())}% by the {SCORES[name]}"
+        for name, found in detection.by_score.items()
+    )
+    yield f"There, the average method reaches {listed(means)}."
+
+
+def _relation(detection: Detection) -> Iterator[str]:
+    found = detection.found
+    metric = metric_name(found.metric)
+    taus = (f"{number(tau)} {arm}" for arm, tau in detection.agreement.items() if np.isfinite(tau))
+    if shown := listed(taus):
+        yield f"Kendall's tau between this ranking and that by {metric} is {shown}."
+    if len(found.trials):
+        yield f"The search chose by {metric}, and saw no out-of-distribution image."
+
+
+def _tables(detection: Detection) -> Iterator[Table]:
+    main = detection.by_score[MAIN]
+    images = (main.task.get("ood") or {}).get("images")
+    against = f"{images:,} out-of-distribution images" if images else "the others"
+    note = (
+        f"AUROC in percent, of the test images against {against}; 50 is chance. ± half the 95% "
+        f"interval over {main.last.unit}s, for these images alone; then the rank."
+    )
+    for arm in reversed(main.ranked):
+        columns = {("", "method"): main.order}
+        for name, found in detection.by_score.items():
+            cells = method_column(main.order, found.standings.dropna(subset="mean"), arm=arm)
+            columns["", SCORES[name]] = cells(lambda r: f"{score_text(r)} ({r.rank})")
+        yield Table("ood", f"Detection, {arm}", columns, note)

@@ -1,0 +1,131 @@
+"""What becomes of a ranking along a sweep's axis."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from analysis import effects, reversals
+from analysis.blocks import BLOCK, Block, make_block
+from analysis.findings import Findings
+from analysis.rankings import stack
+
+
+@dataclass(frozen=True)
+class Series:
+    """One task and backbone, repeated at each point of the axis."""
+
+    name: str
+    axis: str
+    points: dict[str, Findings]  # by label, in the axis's order; only those with a score
+
+    @cached_property
+    def arms(self) -> list[str]:
+        fullest = max((found.ranked for found in self.points.values()), key=len)
+        return list(fullest)
+
+    @cached_property
+    def order(self) -> list[str]:
+        """The methods, by their mean rank in the last arm."""
+        ranks = self.standings[self.standings["arm"] == self.arms[-1]].groupby("method")["rank"]
+        by_rank = ranks.mean().sort_values(kind="stable").index
+        return list(dict.fromkeys([*by_rank, *self.standings["method"]]))
+
+    @cached_property
+    def standings(self) -> pd.DataFrame:
+        tables = [
+            found.block.label(found.standings).assign(point=label)
+            for label, found in self.points.items()
+        ]
+        table = pd.concat(tables, ignore_index=True).dropna(subset="mean")
+        return table[["point", *table.columns.drop("point")]]
+
+    @cached_property
+    def along(self) -> dict[str, Block]:
+        """For each arm, a block whose "arms" are the points, so that the same tests apply."""
+        runs = pd.concat(
+            [found.block.runs.assign(point=label) for label, found in self.points.items()]
+        )
+        return {
+            arm: make_block("", "", own.assign(arm=own["point"]), list(self.points))
+            for arm in self.arms
+            if len(own := runs[runs["arm"] == arm])
+        }
+
+    @cached_property
+    def pairs(self) -> pd.DataFrame:
+        """Each pair of methods between each two points. Each arm is one family of tests."""
+        return self._by_arm({arm: reversals.pair_outcomes(b) for arm, b in self.along.items()})
+
+    @cached_property
+    def changes(self) -> pd.DataFrame:
+        """Each method's gain from one point to a later one, paired by seed or repeat."""
+        return self._by_arm({arm: effects.gains(block) for arm, block in self.along.items()})
+
+    @cached_property
+    def validations(self) -> dict[str, str]:
+        """The kind of validation split at each point."""
+        return {label: found.task.get("validation", "") for label, found in self.points.items()}
+
+    @cached_property
+    def selection(self) -> pd.DataFrame:
+        """What each method loses when it selects on another validation split than a balanced one.
+
+        `regret` is the gap to the best test epoch of the same run.
+        """
+        balanced = [label for label, kind in self.validations.items() if kind == "balanced"]
+        if self.axis != "validation" or not balanced:
+            return pd.DataFrame()
+        tables = []
+        others = [label for label in self.points if label != balanced[0]]
+        for (arm, block), label in product(self.along.items(), others):
+            runs = block.runs[block.runs["point"].isin([label, balanced[0]])]
+            loss = effects.gains(make_block("", "", runs, [label, balanced[0]]))
+            if len(loss):
+                regret = _regret(runs).reindex(loss["method"])
+                loss = loss.drop(columns=["arm_a", "arm_b"]).rename(columns={"gain": "loss"})
+                loss["regret"] = regret[label].to_numpy()
+                loss["regret_balanced"] = regret[balanced[0]].to_numpy()
+                tables.append(loss.assign(arm=arm, point=label)[["arm", "point", *loss.columns]])
+        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """What goes to tables/NAME.csv."""
+        named = {
+            "sweep": self.standings,
+            "sweep_pairs": self.pairs,
+            "sweep_changes": self.changes,
+            "selection": self.selection,
+        }
+        return {
+            name: table.assign(series=self.name, axis=self.axis)[["series", "axis", *table.columns]]
+            for name, table in named.items()
+        }
+
+    @staticmethod
+    def _by_arm(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+        names = {"arm_a": "point_a", "arm_b": "point_b"}
+        labelled = (table.rename(columns=names).assign(arm=arm) for arm, table in tables.items())
+        table = stack(labelled, ["arm"])
+        return table[["arm", *table.columns.drop("arm")]]
+
+
+def find_series(found: list[Findings]) -> list[Series]:
+    """Those with scores at two points or more."""
+    if not found:
+        return []
+    study = found[0].study
+    scored = {(each.block.task, each.block.backbone): each for each in found if each.block.arms}
+    series: dict[str, dict[str, Findings]] = {}
+    for point in study.record.get("points") or []:
+        if each := scored.get(tuple(str(point[key]) for key in BLOCK)):
+            series.setdefault(point["series"], {})[str(point["label"])] = each
+    axis = (study.settings.get("sweep") or {}).get("over", "")
+    return [Series(name, axis, points) for name, points in series.items() if len(points) > 1]
+
+
+def _regret(runs: pd.DataFrame) -> pd.DataFrame:
+    gap = runs.get("score_oracle", np.nan) - runs["score"]
+    return gap.groupby([runs["method"].to_numpy(), runs["point"].to_numpy()]).mean().unstack()

@@ -1,0 +1,103 @@
+"""A task's out-of-distribution images: a second image set, or classes that it holds out."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from trainables.data.dataset import Dataset, Split
+from trainables.data.leaks import image_digests
+from trainables.data.readers import medmnist
+from trainables.data.sources import load_images
+from trainables.errors import InputError, unknown
+
+FEW_IMAGES = 100
+
+
+def add_outliers(data: Dataset, ood: Mapping[str, Any]) -> Dataset:
+    if data.multilabel:
+        raise InputError("`ood` scores a softmax over the classes, so needs one label per image.")
+    data = _second_set(data, ood["images"]) if "images" in ood else _hold_out(data, ood)
+    assert data.ood is not None
+    if len(data.ood) < FEW_IMAGES:
+        few = (
+            f"Only {len(data.ood)} images are out of distribution. Others could give quite "
+            "another AUROC, and no interval includes that."
+        )
+        return replace(data, warnings=(*data.warnings, few))
+    return data
+
+
+def _second_set(data: Dataset, images: str) -> Dataset:
+    named = medmnist.sized_names().get(images)
+    path = medmnist.fetch(*named, None) if named else Path(images)
+    if not path.exists():
+        raise InputError(f"The `ood` images, {path}, are no file, folder or MedMNIST set.")
+    found = load_images(path, data.preprocessing)
+    own = np.concatenate([image_digests(split) for split in data.splits.values()])
+    copies = np.isin(image_digests(found), own)
+    if copies.all():
+        raise InputError(
+            f"The `ood` images in {path} are the task's own. Give others, or hold out `classes`."
+        )
+    if copies.any():
+        left_out = (
+            f"{copies.sum():,} of the {len(found):,} `ood` images are exact copies of the task's "
+            f"own, such as '{found.ids[copies][0]}', and were left out."
+        )
+        data = replace(data, warnings=(*data.warnings, left_out))
+        found = found.take(np.flatnonzero(~copies))
+    step = (
+        f"Took {len(found):,} images of {path.name} as out of distribution, at the size and with "
+        "the channels of the task's own."
+    )
+    return replace(data, ood=found, steps=(*data.steps, step))
+
+
+def _hold_out(data: Dataset, ood: Mapping[str, Any]) -> Dataset:
+    held = _rarest(data, ood["rarest"]) if "rarest" in ood else _named(data, ood["classes"])
+    kept = np.setdiff1d(np.arange(len(data.classes)), held)
+    names = ", ".join(data.classes[index] for index in sorted(held))
+    if len(kept) < 2:
+        raise InputError(f"Holding out {names} leaves fewer than two classes.")
+    outliers = data.test.take(np.flatnonzero(np.isin(data.test.labels, held)))
+    if not len(outliers):
+        raise InputError(f"The test split has no image of {names}, so there is nothing to detect.")
+    # One place more than there are classes, so that an unknown true label, -1, stays unknown.
+    renumbered = np.full(len(data.classes) + 1, -1)
+    renumbered[kept] = np.arange(len(kept))
+
+    def without_held(split: Split) -> Split:
+        rest = split.take(np.flatnonzero(np.isin(split.labels, kept)))
+        true = None if rest.true_labels is None else renumbered[rest.true_labels]
+        return replace(rest, labels=renumbered[rest.labels], true_labels=true)
+
+    step = (
+        f"Held out {names}: no split has them, and their {len(outliers):,} test images are out "
+        "of distribution."
+    )
+    return replace(
+        data,
+        train=without_held(data.train),
+        val=without_held(data.val),
+        test=without_held(data.test),
+        classes=tuple(data.classes[index] for index in kept),
+        ood=outliers,
+        steps=(*data.steps, step),
+    )
+
+
+def _rarest(data: Dataset, count: int) -> list[int]:
+    """By training images. Of equals, the later class goes first."""
+    by_falling_count = np.argsort(-data.train.class_counts(len(data.classes)), kind="stable")
+    return by_falling_count[::-1][:count].tolist()
+
+
+def _named(data: Dataset, names: list[str]) -> list[int]:
+    known = {name.casefold(): index for index, name in enumerate(data.classes)}
+    for name in names:
+        if str(name).casefold() not in known:
+            raise unknown("class to hold out", name, data.classes)
+    return sorted({known[str(name).casefold()] for name in names})
