@@ -15,6 +15,7 @@ from trainables.errors import InputError
 from trainables.job_files import StoreError
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+SHORTCUTS = ("data", "methods", "backbones", "trials", "seeds", "epochs")
 
 app = typer.Typer(
     help="Does a ranking of methods survive when each gets the same tuning budget?",
@@ -70,15 +71,7 @@ def run(
     """Run, resume or extend a study."""
     from studies.running import run_study
 
-    changes = _changes(
-        settings,
-        data=data,
-        methods=methods,
-        backbones=backbones,
-        trials=trials,
-        seeds=seeds,
-        epochs=epochs,
-    )
+    changes = _changes(settings, data, methods, backbones, trials, seeds, epochs)
     try:
         result = run_study(
             study,
@@ -111,15 +104,7 @@ def plan(
     """Check a study and estimate its cost, without training it."""
     from studies.estimate import plan_study
 
-    changes = _changes(
-        settings,
-        data=data,
-        methods=methods,
-        backbones=backbones,
-        trials=trials,
-        seeds=seeds,
-        epochs=epochs,
-    )
+    changes = _changes(settings, data, methods, backbones, trials, seeds, epochs)
     plan_study(study, out, changes, address, workers)
 
 
@@ -242,10 +227,11 @@ def show_list(
     return None
 
 
-def _changes(settings: list[str] | None, **shortcuts: Any) -> dict[str, Any]:
+def _changes(settings: list[str] | None, *shortcuts: Any) -> dict[str, Any]:
     from studies.files import parse_yaml
 
-    changes = {name: value for name, value in shortcuts.items() if value is not None}
+    given = zip(SHORTCUTS, shortcuts, strict=True)
+    changes = {name: value for name, value in given if value is not None}
     if str(changes.get("data")).startswith("{"):
         changes["data"] = parse_yaml(changes["data"], "--data")
     for setting in settings or ():

@@ -1,0 +1,50 @@
+"""The wheel, installed outside the checkout, runs the README's first example."""
+
+import shutil
+import site
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pandas as pd
+
+from tests.manual import ROOT, blocks, commands
+from tests.studies.processes import PATIENCE
+
+SMALL = ["--trials", "2", "--seeds", "2", "--epochs", "1", "--methods", "erm,posthoc_la"]
+PIP = [sys.executable, "-m", "pip"]
+
+
+def run(*command, cwd):
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=PATIENCE)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_the_installed_wheel_runs_the_first_example(tmp_path):
+    install, example = commands(blocks(ROOT / "README.md", "sh")[0])
+    assert install == ["pip", "install", "."]
+    left_out = shutil.ignore_patterns(".*", "build", "*.egg-info", "results", "findings")
+    source = shutil.copytree(ROOT, tmp_path / "source", ignore=left_out)
+    offline = ["--no-deps", "--no-index", "--quiet"]
+    run(*PIP, "wheel", ".", "--no-build-isolation", *offline, "--wheel-dir", tmp_path, cwd=source)
+    shutil.rmtree(source)
+
+    home = tmp_path / "venv"
+    venv.create(home, symlinks=True)
+    (wheel,) = tmp_path.glob("*.whl")
+    run(*PIP, "--python", home / "bin/python", "install", *offline, wheel, cwd=tmp_path)
+    # The dependencies are borrowed as a plain path, which leaves out the checkout's own hook.
+    packages = Path(sysconfig.get_path("purelib", "venv", {"base": home}))
+    (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
+    found = run(home / "bin/python", "-c", "import studies; print(studies.__file__)", cwd=tmp_path)
+    assert Path(found.strip()).is_relative_to(home)
+
+    printed = run(home / "bin" / example[0], *example[1:], *SMALL, cwd=tmp_path)
+
+    out = tmp_path / "results/tuned_vs_fixed"
+    assert "report.html" in printed
+    assert "Verdict" in (out / "report.html").read_text()
+    assert set(pd.read_csv(out / "rankings.csv")["arm"]) == {"fixed", "tuned", "transferred"}
