@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from analysis import effects, reversals
-from analysis.blocks import BLOCK, Block, make_block
+from analysis.blocks import Block, make_block
 from analysis.findings import Findings
 from analysis.rankings import stack
 
@@ -120,7 +120,7 @@ def find_series(found: list[Findings]) -> list[Series]:
     scored = {(each.block.task, each.block.backbone): each for each in found if each.block.arms}
     series: dict[str, dict[str, Findings]] = {}
     for point in study.record.get("points") or []:
-        if each := scored.get(tuple(str(point[key]) for key in BLOCK)):
+        if each := scored.get((str(point["task"]), str(point["backbone"]))):
             series.setdefault(point["series"], {})[str(point["label"])] = each
     axis = (study.settings.get("sweep") or {}).get("over", "")
     return [Series(name, axis, points) for name, points in series.items() if len(points) > 1]
