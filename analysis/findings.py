@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from analysis import effects, reversals, search
 from analysis.blocks import Arm, Block
 from analysis.folder import Study, compute_seconds, rows_of
+from analysis.hyperparameters import hyperparameters
 from analysis.predictions import Errors, read_errors
 from analysis.rankings import block_standings
 
@@ -44,6 +46,10 @@ class Findings:
     def last(self) -> Arm:
         """The arm that decides: `tuned` in a study."""
         return self.block.arms[-1]
+
+    @property
+    def testable(self) -> bool:
+        return all(np.isfinite(arm.pairs.se).any() for arm in (self.first, self.last))
 
     @cached_property
     def standings(self) -> pd.DataFrame:
@@ -122,7 +128,7 @@ class Findings:
 
     @cached_property
     def hyperparameters(self) -> pd.DataFrame:
-        return search.hyperparameters(self.trials, self.cells)
+        return hyperparameters(self.trials, self.cells)
 
     @cached_property
     def compute(self) -> pd.DataFrame:

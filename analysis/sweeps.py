@@ -64,6 +64,13 @@ class Series:
         """Each method's gain from one point to a later one, paired by seed or repeat."""
         return self._by_arm({arm: effects.gains(block) for arm, block in self.along.items()})
 
+    def testable(self, arm: str) -> bool:
+        """Whether two points have enough runs for an interval."""
+        return sum(len(point.units) > 1 for point in self.along[arm].arms) > 1
+
+    def searched_once(self, arm: str) -> bool:
+        return arm != "fixed" and any(point.unit == "seed" for point in self.along[arm].arms)
+
     @cached_property
     def validations(self) -> dict[str, str]:
         """The kind of validation split at each point."""
@@ -73,18 +80,21 @@ class Series:
     def selection(self) -> pd.DataFrame:
         """What each method loses when it selects on another validation split than a balanced one.
 
-        `regret` is the gap to the best test epoch of the same run.
+        `regret` is the gap to the best test epoch of the same run. A derived method has none,
+        since its own epochs say nothing of the choice of its parent's.
         """
         balanced = [label for label, kind in self.validations.items() if kind == "balanced"]
         if self.axis != "validation" or not balanced:
             return pd.DataFrame()
+        derived = [name for name, c in self.points[balanced[0]].cells.items() if c.get("parent")]
         tables = []
         others = [label for label in self.points if label != balanced[0]]
         for (arm, block), label in product(self.along.items(), others):
-            runs = block.runs[block.runs["point"].isin([label, balanced[0]])]
-            loss = effects.gains(make_block("", "", runs, [label, balanced[0]]))
+            couple = [label, balanced[0]]
+            runs = block.runs[block.runs["point"].isin(couple)]
+            loss = effects.gains(make_block("", "", runs, couple))
             if len(loss):
-                regret = _regret(runs).reindex(loss["method"])
+                regret = _regret(runs[~runs["method"].isin(derived)], loss["method"], couple)
                 loss = loss.drop(columns=["arm_a", "arm_b"]).rename(columns={"gain": "loss"})
                 loss["regret"] = regret[label].to_numpy()
                 loss["regret_balanced"] = regret[balanced[0]].to_numpy()
@@ -126,6 +136,7 @@ def find_series(found: list[Findings]) -> list[Series]:
     return [Series(name, axis, points) for name, points in series.items() if len(points) > 1]
 
 
-def _regret(runs: pd.DataFrame) -> pd.DataFrame:
+def _regret(runs: pd.DataFrame, methods: pd.Series, points: list[str]) -> pd.DataFrame:
     gap = runs.get("score_oracle", np.nan) - runs["score"]
-    return gap.groupby([runs["method"].to_numpy(), runs["point"].to_numpy()]).mean().unstack()
+    mean = gap.groupby([runs["method"].to_numpy(), runs["point"].to_numpy()]).mean()
+    return mean.unstack().reindex(index=methods, columns=points)

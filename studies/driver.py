@@ -13,8 +13,9 @@ from ray import tune
 from ray.tune.search import Searcher
 
 from studies.agenda import Agenda, failure
-from studies.cluster import Request, environment
+from studies.cluster import environment
 from studies.jobs import Run, Runs
+from studies.resources import Request
 from trainables.job import Curve
 from trainables.job_files import Exchange, StoreError
 from trainables.trainable import trainable

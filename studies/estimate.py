@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from rich.filesize import decimal
 
-from studies import cluster, manifest, terminal
+from studies import cluster, manifest, resources, terminal
 from studies.preparation import Cell, Prepared, prepare
 from studies.protocol import arms, unlisted_parents
 from studies.study_file import load_study
@@ -61,11 +61,11 @@ def plan_study(
     address = cluster.chosen_address(address)
     with cluster.connected(address) if address else contextlib.nullcontext():
         if address:
-            request = cluster.Request.on_cluster(threads, gpus, wait=False)
+            request = resources.Request.on_cluster(threads, gpus, wait=False)
             slots, cpu_only, on_worker = request.slots(), request.cpu_only, request.on_worker
         else:
-            slots, cpu_only, on_worker = cluster.local_slots(threads, gpus), gpus == 0, _call
-        precision, device = on_worker(cluster.hardware, prepared.study.precision, cpu_only)
+            slots, cpu_only, on_worker = resources.local_slots(threads, gpus), gpus == 0, _call
+        precision, device = on_worker(resources.hardware, prepared.study.precision, cpu_only)
         paces = _Paces(Compute(threads, precision), cpu_only, on_worker)
         estimate = _estimate(prepared, paces)
     busy = max(1, min(workers or slots, estimate.most_workers))

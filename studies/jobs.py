@@ -19,7 +19,8 @@ from trainables.data.dataset import Split
 from trainables.errors import InputError
 from trainables.job import Inputs, Job
 from trainables.loop import LOOP_VERSION
-from trainables.methods.registry import inherited, part_classes
+from trainables.methods.derived import Derived
+from trainables.methods.registry import inherited, method_class, part_classes
 
 
 @dataclass(frozen=True)
@@ -116,12 +117,14 @@ def run_key(config: RunConfig, inputs: Inputs, parent_key: str | None, suspects:
     """Inputs are named by content, so paths and the names in the study do not count."""
     task = config.task
     defaults = Recipe()
+    frozen = issubclass(method_class(config.method), Derived)
+    used = {"stage2_epochs": parent_key is not None, "stage2_features": frozen}
     # Leaving out defaults keeps old keys valid when the recipe gains a key.
     recipe = {
         field.name: getattr(config.recipe, field.name)
         for field in fields(Recipe)
         if getattr(config.recipe, field.name) != getattr(defaults, field.name)
-        and (parent_key or not field.name.startswith("stage2_"))
+        and used.get(field.name, True)
     }
     decisive = {
         "loop": LOOP_VERSION,

@@ -11,6 +11,7 @@ from analysis.metrics import GROUP_METRICS, METRICS, Scores, class_groups, undef
 from search_spaces import SPACES
 from studies import spaces
 from studies.schema import BackboneEntry, MethodEntry, Study, TaskEntry
+from studies.sweep_checks import check_sweep
 from studies.sweeps import Point, expand
 from studies.variants import Variant, Variants
 from trainables.backbones import factory
@@ -81,7 +82,6 @@ def prepare(written: Study) -> Prepared:
     _check_names(study)
     tasks = [_prepare_task(study, name, entry) for name, entry in study.tasks.items()]
     _check_method_lists(study, tasks)
-    _check_one_rule(written, points, tasks)
     cells = []
     for entry in study.backbones:
         by_size: dict[tuple[int, int], list[PreparedTask]] = {}
@@ -90,7 +90,10 @@ def prepare(written: Study) -> Prepared:
             by_size.setdefault(size, []).append(task)
         for size, alike in by_size.items():
             cells += _checked_cells(entry, size, alike)
-    return Prepared(written, tasks, sorted(cells, key=lambda cell: tasks.index(cell.task)), points)
+    cells.sort(key=lambda cell: tasks.index(cell.task))
+    prepared = Prepared(written, tasks, cells, points)
+    check_sweep(prepared)
+    return prepared
 
 
 def _backbone(entry: BackboneEntry) -> Backbone:
@@ -203,18 +206,6 @@ def _check_method_lists(study: Study, tasks: list[PreparedTask]) -> None:
                 kind = Variants(study, task.entry, [entry]).resolve(entry).kind
                 reason = unsuited(kind, task.data.multilabel, task.config.noise)
                 raise InputError(f"Task '{task.name}': '{entry.name}' cannot run here: {reason}.")
-
-
-def _check_one_rule(study: Study, points: list[Point], tasks: list[PreparedTask]) -> None:
-    """Defaults depend on the noise and the data, and scores along an axis must compare."""
-    configs = {task.name: task.config for task in tasks}
-    for key in ("metric", "checkpoint"):
-        rules = {(point.series, getattr(configs[point.task], key)) for point in points}
-        if study.sweep and study.sweep.over != key and len(rules) > len(dict(rules)):
-            raise InputError(
-                f"The default {key} changes along the sweep over {study.sweep.over}, so the scores "
-                f"would not compare. Name the task's `{key}`."
-            )
 
 
 def _checked_cells(

@@ -12,20 +12,10 @@ from scipy.stats import qmc
 
 from search_spaces.ranges import Choice, Range
 from search_spaces.shared import LEARNING_RATE
-from studies.spaces import LearningRate
+from studies.spaces import SEARCHABLE, LearningRate
 
 WORST = -1.0  # below every score
 SEQUENCES = 64
-# The first Sobol dimensions cover a square best, and these two are in every search.
-RECIPE_SEQUENCES = (
-    "lr",
-    "weight_decay",
-    "optimizer",
-    "batch_size",
-    "schedule",
-    "augment",
-    "momentum",
-)
 ASHA_REDUCTION = 3
 
 Searched = Mapping[str, Range | Choice]
@@ -38,7 +28,7 @@ def start_values(space: Searched, trial: int, seed: int) -> Values:
     """Trial 0 is the fixed configuration. Then all methods meet the same recipe quantiles."""
     if trial == 0:
         return {name: parameter.fixed for name, parameter in space.items()}
-    order = [*RECIPE_SEQUENCES, *sorted(space.keys() - set(RECIPE_SEQUENCES))]
+    order = [*SEARCHABLE, *sorted(space.keys() - set(SEARCHABLE))]
     point = _sobol(seed)[trial - 1]
     values: Values = {}
     for name in space:

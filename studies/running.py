@@ -13,7 +13,8 @@ from typing import Any
 import pandas as pd
 from rich.console import Console
 
-from studies import cluster, manifest, terminal
+from analysis.page.words import counted
+from studies import cluster, manifest, resources, terminal
 from studies.agenda import Agenda
 from studies.boards import Boards
 from studies.files import write_mapping
@@ -91,7 +92,7 @@ class Execution:
         self._boards, self._progress = Boards(self._folder), StudyProgress(prepared, console)
         self._unwritten: list[Entry] | None = []
         self._cleanup = contextlib.ExitStack()
-        self._request: cluster.Request | None = None
+        self._request: resources.Request | None = None
         self._elsewhere = bool(placement.address) or cluster.is_connected()
         self._manifest: dict[str, Any] = {}
 
@@ -143,9 +144,9 @@ class Execution:
     def _hardware(self) -> tuple[Precision, str]:
         """A worker's best precision and its device. On a cluster, they are not the driver's."""
         if not self._elsewhere:
-            return cluster.hardware("auto", self._study.gpus_per_run == 0)
+            return resources.hardware("auto", self._study.gpus_per_run == 0)
         request = self._connect()
-        return request.on_worker(cluster.hardware, "auto", request.cpu_only)
+        return request.on_worker(resources.hardware, "auto", request.cpu_only)
 
     def _train(self, runs: Runs, agenda: Agenda) -> None:
         request = self._connect()
@@ -154,7 +155,7 @@ class Execution:
 
         workers = self._placement.workers
         self._console.print(
-            f"Up to {min(workers or sys.maxsize, request.slots())} runs at a time"
+            f"Up to {counted(min(workers or sys.maxsize, request.slots()), 'run')} at a time"
             + (f", with {request.gpus:g} GPU each." if request.gpus else ".")
         )
         if request.gpus and self._hardware[1] != "cuda":
@@ -167,14 +168,14 @@ class Execution:
         ):
             driver.drive(exchange)
 
-    def _connect(self) -> cluster.Request:
+    def _connect(self) -> resources.Request:
         if self._request is None:
             address, workers = self._placement.address, self._placement.workers
             cpus = workers * self._threads if workers else None
             self._cleanup.enter_context(cluster.connected(address, cpus))
             self._cleanup.enter_context(_terminate_as_interrupt())
             wait = self._placement.wait_for_nodes
-            self._request = cluster.Request.on_cluster(
+            self._request = resources.Request.on_cluster(
                 self._threads, self._study.gpus_per_run, wait
             )
         return self._request

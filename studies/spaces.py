@@ -12,8 +12,9 @@ from trainables.config import Recipe
 from trainables.data.augment import AUGMENTATIONS
 from trainables.errors import InputError, unknown
 
-# The order gives each its own quasi-random sequence, so it is only ever added to.
-SEARCHABLE = ("optimizer", "lr", "weight_decay", "batch_size", "schedule", "augment", "momentum")
+# The order gives each its own Sobol dimension, so it is only ever added to. The first two
+# dimensions cover a square best, and are in every search.
+SEARCHABLE = ("lr", "weight_decay", "optimizer", "batch_size", "schedule", "augment", "momentum")
 
 
 class LearningRate(Range):
@@ -28,7 +29,8 @@ def make_recipe(values: Mapping[str, Any], where: str) -> Recipe:
 
 
 def recipe_space(recipe: Recipe, changes: Mapping[str, Any], where: str) -> Space:
-    space: Space = {name: Fixed(getattr(recipe, name)) for name in SEARCHABLE}
+    # The optimizer is drawn first, since the learning rate's range follows it.
+    space: Space = {name: Fixed(getattr(recipe, name)) for name in ("optimizer", *SEARCHABLE)}
     usual = LEARNING_RATE[recipe.optimizer]
     space["lr"] = LearningRate(recipe.lr, usual.low, usual.high, usual.scale)
     space["weight_decay"] = replace(WEIGHT_DECAY, fixed=recipe.weight_decay)

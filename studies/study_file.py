@@ -7,7 +7,7 @@ from typing import Any
 from studies.files import read_mapping
 from studies.schema import MethodEntry, Ood, Study, validated
 from studies.sweeps import resolve_values
-from trainables.data.readers.options import PATH_KEYS
+from trainables.data.readers.options import PATH_KEYS, absolute
 from trainables.data.sources import resolve_source
 from trainables.errors import InputError, unknown
 
@@ -34,7 +34,8 @@ def load_study(source: str | Path, changes: Mapping[str, Any] | None = None) -> 
         for key, value in changes.items():
             _change(values, key, value)
         study = validated(Study, values, f"{path.name} with the command line's changes")
-        if study.sweep and any(key.lower().startswith("sweep") for key in changes):
+        if study.sweep:
+            _refuse_swept_keys(study.sweep.over, changes)
             resolve_values(study.sweep, Path.cwd())
     return resolve_paths(study, path.parent)
 
@@ -57,8 +58,18 @@ def resolve_paths(study: Study, base: Path) -> Study:
             _resolve_method(entry, base)
     for backbone in study.backbones:
         if backbone.weights not in ("pretrained", "random"):
-            backbone.weights = _absolute(backbone.weights, base)
+            backbone.weights = absolute(backbone.weights, base)
     return study
+
+
+def _refuse_swept_keys(over: str, changes: Mapping[str, Any]) -> None:
+    for key in changes:
+        own = ".methods." in f".{key}" or key.startswith(("sweep", "search"))
+        if f".{key.lower()}".endswith(f".{over}") and not own:
+            raise InputError(
+                f"The study sweeps over {over}, so setting `{key}` would have no effect. Give "
+                "--set sweep.values=[...], or --set sweep=null."
+            )
 
 
 def _locate(source: str | Path) -> Path:
@@ -71,15 +82,11 @@ def _locate(source: str | Path) -> Path:
 
 
 def _resolve_method(entry: MethodEntry, base: Path) -> None:
-    entry.method = [_absolute(p, base) if p.endswith(".py") else p for p in entry.method]
+    entry.method = [absolute(p, base) if p.endswith(".py") else p for p in entry.method]
     if isinstance(entry.parent, str) and entry.parent.endswith(".py"):
-        entry.parent = _absolute(entry.parent, base)
+        entry.parent = absolute(entry.parent, base)
     elif isinstance(entry.parent, MethodEntry):
         _resolve_method(entry.parent, base)
-
-
-def _absolute(path: str, base: Path) -> str:
-    return str((base / Path(path).expanduser()).resolve())
 
 
 def _change(values: dict[str, Any], key: str, value: Any) -> None:
@@ -139,7 +146,7 @@ def _usual_name(entry: dict[str, Any]) -> str:
 
 
 def _here(value: str) -> str:
-    return _absolute(value, Path.cwd()) if value.endswith(".py") else value
+    return absolute(value, Path.cwd()) if value.endswith(".py") else value
 
 
 def _set(values: dict[str, Any], key: str, value: Any) -> None:
@@ -154,7 +161,7 @@ def _set(values: dict[str, Any], key: str, value: Any) -> None:
         and isinstance(value, str)
         and Path(value).exists()
     ):
-        value = _absolute(value, Path.cwd())
+        value = absolute(value, Path.cwd())
     section: Any = values
     for step in route:
         if isinstance(section, list):

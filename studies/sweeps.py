@@ -62,6 +62,8 @@ def resolve_values(sweep: Sweep, base: Path) -> None:
         if sweep.over == "ood" and value is not None:
             return validated(Ood, value, "The sweep").resolved(base).given()
         if sweep.over == "weights" and str(value).lower() not in ("pretrained", "random"):
+            if value is None:
+                raise InputError("The sweep's weights are `random`, `pretrained` or a file.")
             return absolute(str(value), base)
         return value
 

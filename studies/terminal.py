@@ -9,6 +9,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from analysis.page.words import counted
 from analysis.rankings import standings
 from studies.folder import Status
 
@@ -49,8 +50,8 @@ def print_prepared(prepared: "Prepared", console: Console) -> None:
         )
     repeats = f", all {search.repeats} times over" if search.repeats > 1 else ""
     console.print(
-        f"Each of {len(prepared.cells)} cells gets {search.trials} trials, "
-        f"then {study.seeds} fresh seeds per arm{repeats}."
+        f"Each of {counted(len(prepared.cells), 'cell')} gets {counted(search.trials, 'trial')}, "
+        f"then {counted(study.seeds, 'fresh seed')} per arm{repeats}."
     )
 
 

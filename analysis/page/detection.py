@@ -9,7 +9,7 @@ from analysis.page import verdict
 from analysis.page.drawing import Album
 from analysis.page.panel import Panel
 from analysis.page.table import Table, method_column, score_text
-from analysis.page.words import listed, metric_name, number, percent
+from analysis.page.words import ONE_RUN, listed, metric_name, number, percent
 
 SCORES = {
     "ood_msp": "largest probability",
@@ -33,15 +33,20 @@ def _best(detection: Detection) -> Iterator[str]:
         best, top = table.index[0], table.iloc[0]
         rivals = [name for name in table.index[1:] if table.loc[name, "rank_low"] == 1]
         doubt = f", but {listed(rivals, 4)} could be as good" if rivals else ""
+        chance = " (no better than chance)" if top["mean"] <= 0.5 else ""
         yield (
             f"By the largest probability, {best} detects best in the {arm} arm, with an AUROC of "
-            f"{percent(top['mean'])}%{doubt}."
+            f"{percent(top['mean'])}%{chance}{doubt}."
         )
+        if absent := [name for name in main.order if name not in table.index]:
+            yield f"There is no AUROC for {listed(absent)}."
+    if main.ranked[main.last.name]["n"].max() < 2:
+        yield ONE_RUN
     means = (
         f"{percent(found.ranked[main.last.name]['mean'].mean())}% by the {SCORES[name]}"
         for name, found in detection.by_score.items()
     )
-    yield f"There, the average method reaches {listed(means)}."
+    yield f"In the {main.last.name} arm, the average method reaches {listed(means)}."
 
 
 def _relation(detection: Detection) -> Iterator[str]:

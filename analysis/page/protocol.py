@@ -36,15 +36,19 @@ def _design(study: Study) -> Iterator[str]:
         f"We compared {counted(len(methods), 'method')} on {counted(len(study.tasks), 'task')}, "
         f"with {listed(backbones, ALL)} as backbone{'s' * (len(backbones) > 1)}."
     )
+    if sweep := study.settings.get("sweep"):
+        labels = _distinct(point["label"] for point in study.record.get("points") or [])
+        yield (
+            f"That count includes a sweep, which repeated the study for each {sweep['over']} "
+            f"({listed(labels, ALL)}); changes of order between its points were tested as between "
+            "arms, with one correction for each arm."
+        )
     scoring: dict[str, list[str]] = {}
     for name, task in study.tasks.items():
         rule = f"{metric_name(task['metric'])} {RULES[task['checkpoint']]}"
         scoring.setdefault(rule, []).append(name)
     for rule, names in scoring.items():
         yield f"The score on {listed(names, ALL)} was test {rule}."
-    if sweep := study.settings.get("sweep"):
-        labels = _distinct(point["label"] for point in study.record.get("points") or [])
-        yield f"The study was repeated in full for each {sweep['over']}: {listed(labels, ALL)}."
     if detecting := [name for name, task in study.tasks.items() if task.get("ood")]:
         yield (
             f"On {listed(detecting, ALL)}, out-of-distribution detection was scored by the AUROC "

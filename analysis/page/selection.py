@@ -7,11 +7,11 @@ import pandas as pd
 from analysis.findings import Findings
 from analysis.page.panel import Panel
 from analysis.page.table import Table, method_column
-from analysis.page.words import listed, percent, signed, with_margin
+from analysis.page.words import ONE_RUN, listed, percent, signed, with_margin
 from analysis.sweeps import Series
 
 MEANING = {
-    "fixed": "only the choice of the epoch differs",
+    "fixed": "both sides have one configuration",
     "tuned": "the search also chose on that split",
 }
 
@@ -33,7 +33,10 @@ def _splits(series: Series) -> Iterator[str]:
     if sizes:
         yield f"The validation splits: {'; '.join(sizes)}."
     if any(found.task.get("checkpoint") == "last5" for found in series.points.values()):
-        yield "Under last5 no epoch is selected, so the split can act only through the search."
+        yield (
+            "Under last5 no epoch is selected, so the split acts only on the search, and on "
+            "methods that consult it while they train."
+        )
 
 
 def _size(found: Findings) -> str:
@@ -52,14 +55,16 @@ def _losses(series: Series, point: str, losses: pd.DataFrame) -> Iterator[str]:
             f"{'gains' if mean < 0 else 'loses'} {percent(abs(mean))} points "
             f"with the {point} split."
         )
-        if len(clear := own[own["low"] > 0]):
-            named = (f"{name} ({percent(loss)})" for name, loss in clear["loss"].items())
-            yield f"The interval of the loss lies above zero for {listed(named)}."
-        elif own["low"].notna().any():
+        clear = {"above": own[own["low"] > 0], "below": own[own["high"] < 0]}
+        for side, rows in clear.items():
+            if named := listed(f"{name} ({signed(loss)})" for name, loss in rows["loss"].items()):
+                yield f"The interval of the loss lies {side} zero for {named}."
+        if not series.testable(arm):
+            yield ONE_RUN
+        elif all(rows.empty for rows in clear.values()):
             yield "No method's loss stands clear of noise."
-    tuned = losses[losses["arm"] == "tuned"]
-    if len(tuned) and series.along["tuned"].arms[0].unit == "seed":
-        yield "With one search at each split, a tuned loss includes its luck, and no interval does."
+        if series.searched_once(arm):
+            yield "With one search at a split, that loss includes its luck, and no interval does."
 
 
 def _table(series: Series, point: str, losses: pd.DataFrame) -> Table:
@@ -74,7 +79,7 @@ def _table(series: Series, point: str, losses: pd.DataFrame) -> Table:
         columns[f"regret, {arm}", point] = cells(lambda r: percent(r.regret))
     note = (
         f"In points. Loss: the test score with the balanced split minus that with the {point} one, "
-        "± half its paired 95% interval, uncorrected. Regret: how far the selected epoch stays "
-        "below the same run's best test epoch."
+        "± half its paired 95% interval, uncorrected. Regret: how far a run's score stays "
+        "below its best test epoch, on average. A derived method's epoch is mostly its parent's."
     )
     return Table("selection", f"The cost of the {point} validation split", columns, note)

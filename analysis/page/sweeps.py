@@ -22,7 +22,8 @@ from analysis.page.drawing import (
 )
 from analysis.page.panel import Panel
 from analysis.page.table import Table, method_column, score_text
-from analysis.page.words import MISSING, counted, listed, metric_name, number, percent
+from analysis.page.verdict import FATES
+from analysis.page.words import MISSING, ONE_RUN, counted, listed, metric_name, number, percent
 from analysis.sweeps import Series
 
 CAPTION = "Ranks, and scores with 95% intervals, along the axis. Lines often cross by chance."
@@ -119,12 +120,21 @@ def _leaders(series: Series, arm: str) -> str:
     }
     leaders = {label: listed(table.index[table["rank"] == 1]) for label, table in tables.items()}
     spans = [f"{name} at {listed(labels)}" for name, labels in groupby(leaders, leaders.get)]
-    return f"In the {arm} arm, the highest score belongs to {'; '.join(spans)}."
+    gaps = [
+        f"{listed(absent)} at {label}"
+        for label, table in tables.items()
+        if (absent := [name for name in series.order if name not in table.index])
+    ]
+    absences = f" But there is no score for {'; '.join(gaps)}." if gaps else ""
+    return f"In the {arm} arm, the highest score belongs to {'; '.join(spans)}.{absences}"
 
 
 def _reversals(series: Series, arm: str) -> Iterator[str]:
     pairs = series.pairs[series.pairs["arm"] == arm]
-    if pairs.empty or not any(pd.notna(each.pairs.se).any() for each in series.along[arm].arms):
+    if pairs.empty:
+        return
+    if not series.testable(arm):
+        yield ONE_RUN
         return
     flipped = pairs[pairs["outcome"] == "reversed"].sort_values("p")
     if flipped.empty:
@@ -140,8 +150,8 @@ def _reversals(series: Series, arm: str) -> Iterator[str]:
         f"points at {clearest['point_a']}, and trails by {percent(-clearest['lead_b'])} at "
         f"{clearest['point_b']}."
     )
-    if arm != "fixed" and series.along[arm].arms[0].unit == "seed":
-        yield "Each point had one search, so that may be a search's luck."
+    if series.searched_once(arm):
+        yield "With one search at a point, that may be the search's luck."
 
 
 def _ranking(series: Series, arm: str) -> Table:
@@ -157,7 +167,7 @@ def _survival(series: Series) -> Iterator[Table]:
     rows = {
         label: found.main_agreement
         for label, found in series.points.items()
-        if len(found.main_pairs) and found.last.name == series.arms[-1]
+        if len(found.main_pairs) and found.testable and found.last.name == series.arms[-1]
     }
     if not rows:
         return
@@ -165,7 +175,7 @@ def _survival(series: Series) -> Iterator[Table]:
     for head, name, style in (
         (("Kendall's tau", "seen"), "tau", ".2f"),
         (("Kendall's tau", "noise alone"), "tau_noise", ".2f"),
-        *((("pairs", name), name, ".0f") for name in ("held", "reversed", "vanished")),
+        *((("pairs", name), name, ".0f") for name in FATES),
     ):
         columns[head] = [
             number(rows[label][name], style) if label in rows else MISSING

@@ -5,7 +5,16 @@ import pandas as pd
 
 from analysis.findings import Findings
 from analysis.inference import ALPHA, DECIMALS, holm
-from analysis.page.words import counted, duration, listed, metric_name, number, percent, signed
+from analysis.page.words import (
+    ONE_RUN,
+    counted,
+    duration,
+    listed,
+    metric_name,
+    number,
+    percent,
+    signed,
+)
 
 # A rival is worth naming as cheaper only well beyond the noise of timing.
 CHEAPER = 1.5
@@ -27,8 +36,8 @@ def headline(found: list[Findings]) -> str:
         if all(len(each.block.arms) == 1 for each in found):
             return f"Only {_origin(found)} has scores, so its ranking has met no second test."
         return "No two methods have scores in two arms, so no lead can be tested."
-    if not any(_testable(each) for each in compared):
-        return "One run per method can't tell a real difference from noise."
+    if not any(each.testable for each in compared):
+        return ONE_RUN
     outcomes = pd.concat([each.main_pairs["outcome"] for each in compared]).value_counts()
     claims = outcomes.reindex(FATES, fill_value=0)
     origin = f"of {_origin(compared)}"
@@ -49,7 +58,7 @@ def headline(found: list[Findings]) -> str:
 
 def overview(found: list[Findings]) -> list[str]:
     """What holds for the study as a whole; with one block, its own verdict says the rest."""
-    compared = [each for each in found if len(each.main_pairs) and _testable(each)]
+    compared = [each for each in found if len(each.main_pairs) and each.testable]
     sentences = []
     if len(compared) > 1:
         main = pd.concat([each.main_pairs for each in compared])
@@ -94,7 +103,7 @@ def overall_winner(overall: pd.DataFrame) -> list[str]:
 
 def survival(found: Findings) -> list[str]:
     pairs = found.main_pairs
-    if pairs.empty or not _testable(found):
+    if pairs.empty or not found.testable:
         return []
     sentences = [f"Of {_fates(pairs, _origin([found]))}"]
     for pair in pairs[pairs["outcome"] == "reversed"].nsmallest(1, "p").itertuples():
@@ -185,10 +194,6 @@ def source_of_gain(found: Findings) -> list[str]:
 def _origin(found: list[Findings]) -> str:
     names = {each.first.name for each in found}
     return f"the {names.pop() if len(names) == 1 else 'first'} arm"
-
-
-def _testable(found: Findings) -> bool:
-    return all(np.isfinite(arm.pairs.se).any() for arm in (found.first, found.last))
 
 
 def _fates(pairs: pd.DataFrame, arm: str) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 MISSING = "–"
+ONE_RUN = "One run per method can't tell a real difference from noise."
 METRIC_NAMES = {
     "auroc": "AUROC",
     "auprc": "AUPRC",

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from analysis import effects, search
+from analysis import effects, hyperparameters, search
 from analysis.across import overall_ranks
 from analysis.blocks import split
 from analysis.findings import Findings
@@ -130,7 +130,9 @@ def test_importance_sees_a_peak_and_a_choice_but_not_an_idle_parameter():
         for x, y in zip(rate, idle, strict=True)
     ]
     trials["params"] = [json.dumps(each) for each in params] * 2
-    table = search.hyperparameters(trials, {}).set_index(["method", "parameter"])["importance"]
+    table = hyperparameters.hyperparameters(trials, {}).set_index(["method", "parameter"])[
+        "importance"
+    ]
     assert table["a", "lr"] > 0.7
     assert table["b", "optimizer"] > 0.7
     assert table["a", "idle"] < 0.2
@@ -140,12 +142,12 @@ def test_importance_sees_a_peak_and_a_choice_but_not_an_idle_parameter():
     ("value", "end"), [(1.1e-5, "lower"), (1e-4, ""), (0.09, "upper"), (5, "upper"), (0, "")]
 )
 def test_edges_are_judged_on_the_range_s_own_scale(value, end):
-    assert search.edge(value, {"low": 1e-5, "high": 0.1, "log": True}) == end
+    assert hyperparameters.edge(value, {"low": 1e-5, "high": 0.1, "log": True}) == end
 
 
 def test_a_range_near_one_is_judged_by_the_distance_from_one():
     bounds = {"low": 0.9, "high": 0.9999, "scale": "near_one"}
-    assert [search.edge(x, bounds) for x in (0.9, 0.999, 0.9999, 1)] == [
+    assert [hyperparameters.edge(x, bounds) for x in (0.9, 0.999, 0.9999, 1)] == [
         "lower",
         "",
         "upper",

@@ -11,11 +11,15 @@ from tests.analysis.folders import page_text, scores_table
 
 STEADY = {"erm": {"fixed": 0.6, "tuned": 0.7}, "la": {"fixed": 0.7, "tuned": 0.8}}
 FLIPPED = {"erm": {"fixed": 0.5, "tuned": 0.75}, "la": {"fixed": 0.6, "tuned": 0.65}}
+SPLITS = {
+    label: {"validation": kind, "class_groups": [0, 2], "metric": "f1", "checkpoint": "best_val"}
+    for label, kind in {"even": "balanced", "skewed": "matched"}.items()
+}
 
 
-def build(folder, results, tasks=None, over=None):
+def build(folder, results, tasks=None, over=None, cells=()):
     labels = list(results["task"].unique())
-    record = {"tasks": tasks or {}}
+    record = {"tasks": tasks or {}, "cells": list(cells)}
     if over:
         record["points"] = [
             {"series": "s", "label": label, "task": label, "backbone": "tiny"} for label in labels
@@ -58,7 +62,9 @@ def test_an_unfinished_sweep_shows_what_it_has(tmp_path):
     lost = (results["task"] == "c") | (results["task"] == "b") & (results["method"] == "la")
     results = results.assign(score=results["score"].mask(lost))
     results = results[(results["task"] == "a") | (results["arm"] == "fixed")]
-    assert "tuned arm, the highest score belongs to la at a." in build(tmp_path, results, over="x")
+    text = build(tmp_path, results, over="x")
+    assert "la at a; erm at b. But there is no score for la at b." in text
+    assert "tuned arm, the highest score belongs to la at a." in text
     assert set(table(tmp_path, "sweep")["point"]) == {"a", "b"}
 
 
@@ -66,9 +72,7 @@ def test_an_unfinished_sweep_shows_what_it_has(tmp_path):
 def test_the_loss_is_the_paired_difference_from_the_balanced_split(tmp_path, order):
     results = points({label: STEADY if label == "even" else FLIPPED for label in order})
     results["score_oracle"] = results["score"] + np.where(results["task"] == "even", 0.01, 0.04)
-    kinds = {"even": "balanced", "skewed": "matched"}
-    tasks = {label: {"validation": kind, "class_groups": [0, 2]} for label, kind in kinds.items()}
-    text = build(tmp_path, results, tasks, over="validation")
+    text = build(tmp_path, results, SPLITS, over="validation")
 
     rows = table(tmp_path, "selection").set_index(["arm", "method"])
     assert set(rows["point"]) == {"skewed"}
@@ -80,7 +84,19 @@ def test_the_loss_is_the_paired_difference_from_the_balanced_split(tmp_path, ord
         ]
         assert list(rows.loc[(arm, method), ["loss", "low", "high"]]) == pytest.approx(expected)
     assert list(rows[["regret_balanced", "regret"]].mean()) == pytest.approx([0.01, 0.04])
-    assert "lies above zero for la (" in text
+    assert "lies above zero for la (+1" in text
+    assert "lies below zero for erm (−" in text
+
+
+def test_with_one_seed_nothing_is_called_stable_and_a_derived_method_has_no_regret(tmp_path):
+    results = points({"even": STEADY, "skewed": FLIPPED}, seeds=1)
+    results["score_oracle"] = results["score"]
+    cell = {"task": "even", "backbone": "tiny", "method": "la", "parent": "erm", "epochs": 0}
+    text = build(tmp_path, results, SPLITS, over="validation", cells=[cell])
+    assert "No two methods change places" not in text
+    assert "What survives tuning" not in text
+    regret = table(tmp_path, "selection").groupby("method")["regret"].count()
+    assert regret.to_dict() == {"erm": 2, "la": 0}
 
 
 def test_detection_is_ranked_by_its_own_scores(tmp_path):

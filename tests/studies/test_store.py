@@ -206,7 +206,7 @@ def test_status_reads_an_unfinished_study(tmp_path):
 
 def test_runs_on_another_device_are_announced_and_recorded(tmp_path, monkeypatch, capsys):
     run(tmp_path)
-    monkeypatch.setattr("studies.cluster.hardware", lambda *_: ("bfloat16", "cuda"))
+    monkeypatch.setattr("studies.resources.hardware", lambda *_: ("bfloat16", "cuda"))
     for seeds, devices in ((1, "cpu"), (2, "cpu and cuda")):
         manifest = read_status(run(tmp_path, seeds=seeds).out).manifest
         assert manifest["record"]["compute"]["device"] == devices

@@ -132,3 +132,37 @@ def test_a_sweep_over_data_needs_no_data_in_the_task(tmp_path):
 def test_a_bad_sweep_is_refused_with_its_cause(tmp_path, over, values, message):
     with pytest.raises(InputError, match=message):
         prepare(swept(tmp_path, over, values))
+
+
+@pytest.mark.parametrize(
+    ("over", "values", "warned"),
+    [
+        ("max_train", [100, 1000], True),
+        ("max_train", [20, 1000], False),
+        ("data_seed", [0, 1], True),
+        ("validation", ["balanced", "as_given"], True),
+        ("momentum", [0.5, 0.9], True),
+        ("stage2_epochs", [1, 2], True),
+        ("input_size", [16, 20], False),
+        ("imbalance", [4], True),
+    ],
+)
+def test_a_value_that_changes_nothing_draws_a_warning(tmp_path, over, values, warned):
+    warnings = prepare(swept(tmp_path, over, values)).tasks[-1].data.warnings
+    assert any("no test of the ranking" in warning for warning in warnings) == warned
+
+
+@pytest.mark.parametrize(
+    ("over", "key", "value"),
+    [("data", "data", "digits"), ("epochs", "epochs", 3), ("imbalance", "tasks.t.imbalance", 3)],
+)
+def test_the_command_line_cannot_set_what_is_swept(tmp_path, over, key, value):
+    with pytest.raises(InputError, match="would have no effect"):
+        swept(tmp_path, over, [value], {key: value})
+
+
+def test_a_linear_probe_on_augmented_images_is_another_run(tmp_path):
+    sweep = {"over": "stage2_features", "values": ["cached", "augmented"]}
+    path = write_study(tmp_path, sweep=sweep, methods=["erm", "linear_probe"], search={"trials": 0})
+    runs = InlineStudy(path, tmp_path / "out").table("results").groupby("method")["run"].nunique()
+    assert runs.to_dict() == {"erm": 1, "linear_probe": 2}

@@ -10,7 +10,7 @@ import numpy as np
 from trainables.data.dataset import Dataset, Split
 from trainables.data.leaks import image_digests
 from trainables.data.readers import medmnist
-from trainables.data.sources import load_images
+from trainables.data.sources import images_side, load_images
 from trainables.errors import InputError, unknown
 
 FEW_IMAGES = 100
@@ -26,16 +26,27 @@ def add_outliers(data: Dataset, ood: Mapping[str, Any]) -> Dataset:
             f"Only {len(data.ood)} images are out of distribution. Others could give quite "
             "another AUROC, and no interval includes that."
         )
-        return replace(data, warnings=(*data.warnings, few))
+        return _warned(data, few)
     return data
 
 
+def _warned(data: Dataset, warning: str) -> Dataset:
+    return replace(data, warnings=(*data.warnings, warning))
+
+
 def _second_set(data: Dataset, images: str) -> Dataset:
-    named = medmnist.sized_names().get(images)
-    path = medmnist.fetch(*named, None) if named else Path(images)
+    side, path = max(data.preprocessing["size"]), Path(images)
+    if images in medmnist.sized_names():
+        path = medmnist.fetch(*medmnist.choose(images, side), None)
     if not path.exists():
         raise InputError(f"The `ood` images, {path}, are no file, folder or MedMNIST set.")
     found = load_images(path, data.preprocessing)
+    if (stored := images_side(path)) < side:
+        blurred = (
+            f"The `ood` images were enlarged from {stored} to {side} pixels, so their blur alone "
+            "may give them away."
+        )
+        data = _warned(data, blurred)
     own = np.concatenate([image_digests(split) for split in data.splits.values()])
     copies = np.isin(image_digests(found), own)
     if copies.all():
@@ -47,7 +58,7 @@ def _second_set(data: Dataset, images: str) -> Dataset:
             f"{copies.sum():,} of the {len(found):,} `ood` images are exact copies of the task's "
             f"own, such as '{found.ids[copies][0]}', and were left out."
         )
-        data = replace(data, warnings=(*data.warnings, left_out))
+        data = _warned(data, left_out)
         found = found.take(np.flatnonzero(~copies))
     step = (
         f"Took {len(found):,} images of {path.name} as out of distribution, at the size and with "
@@ -75,8 +86,8 @@ def _hold_out(data: Dataset, ood: Mapping[str, Any]) -> Dataset:
         return replace(rest, labels=renumbered[rest.labels], true_labels=true)
 
     step = (
-        f"Held out {names}: no split has them, and their {len(outliers):,} test images are out "
-        "of distribution."
+        f"Took the images labelled {names} out of every split. The {len(outliers):,} of the test "
+        "split are out of distribution."
     )
     return replace(
         data,

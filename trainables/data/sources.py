@@ -11,7 +11,7 @@ from trainables.data.dataset import Dataset, Split
 from trainables.data.readers import medmnist
 from trainables.data.readers.arrays import open_npz
 from trainables.data.readers.assembly import assemble, image_ids
-from trainables.data.readers.decoding import Decoded, decode_files, default_size
+from trainables.data.readers.decoding import DEFAULT_SIZE, Decoded, decode_files, stored_side
 from trainables.data.readers.downloads import DOWNLOADS
 from trainables.data.readers.files import Tree
 from trainables.data.readers.groups import add_groups
@@ -99,6 +99,15 @@ def load_images(path: Path, preprocessing: Mapping[str, Any]) -> Split:
     return Split(decoded.pixels, np.arange(len(ids)), np.zeros(len(ids), np.int64), ids, ids)
 
 
+def images_side(path: Path) -> int:
+    """The longest side of what `load_images` would read, before it is resized."""
+    if path.suffix.lower() == ".npz":
+        with open_npz(path) as npz:
+            return max(npz.image_shape(npz.splits[-1])[:2])
+    with Tree([path]) as tree:
+        return stored_side(tree, tree.images)
+
+
 def _load_digits(options: Options, seed: int) -> Dataset:
     from sklearn.datasets import load_digits
 
@@ -114,9 +123,7 @@ def _load_digits(options: Options, seed: int) -> Dataset:
 
 
 def _load_medmnist(options: Options, seed: int) -> Dataset:
-    name, size = medmnist.sized_names()[str(options.name)]
-    if options.name == name and options.size:  # the smallest file that needs no enlarging
-        size = next((s for s in medmnist.SIZES if s >= options.size), medmnist.SIZES[-1])
+    name, size = medmnist.choose(str(options.name), options.size)
     path = medmnist.fetch(name, size, options.path)
     classes = options.classes or medmnist.collection()[name]["classes"]
     return _load_npz(path, replace(options, classes=classes), seed)
@@ -157,7 +164,7 @@ def _load_files(options: Options, seed: int) -> Dataset:
         files = sorted(set(listing.rows["file"]) - {""})
         if not files:
             raise InputError(f"No image was found in {tree.place}: {listing.problems()[0]}")
-        side = options.size or default_size(tree, files)
+        side = options.size or min(DEFAULT_SIZE, stored_side(tree, files))
         preprocessing = _preprocessing([side, side], 3, options) | {"ids": _id_form(listing)}
         decoded = decode_files(tree, files, preprocessing)
     _describe(listing, decoded, resized=True)

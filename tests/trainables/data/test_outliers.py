@@ -59,3 +59,10 @@ def test_a_second_set_gets_the_tasks_size_and_loses_copies_of_its_images(tmp_pat
 def test_multi_label_data_is_refused():
     with pytest.raises(InputError, match="one label per image"):
         add_outliers(dataset(multilabel=True), {"rarest": 1})
+
+
+@pytest.mark.parametrize("side", [4, 16])
+def test_enlarged_images_draw_a_warning(tmp_path, side):
+    np.savez(tmp_path / "small.npz", images=np.zeros((3, side, side), np.uint8))
+    warnings = add_outliers(dataset(), {"images": str(tmp_path / "small.npz")}).warnings
+    assert any("enlarged from 4 to 16" in warning for warning in warnings) == (side == 4)

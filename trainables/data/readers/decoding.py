@@ -40,13 +40,13 @@ def progress(total: int) -> tqdm:
     return tqdm(total=total, desc="Decoding", unit=" images", delay=1, mininterval=interval)
 
 
-def default_size(tree: Tree, names: Sequence[str]) -> int:
-    """Small images are not enlarged."""
+def stored_side(tree: Tree, names: Sequence[str]) -> int:
+    """The longest side among a few of the images."""
     sides = []
     for name in names[:: max(1, len(names) // 16)]:
         with suppress(Exception):  # decoding reports it, with the other bad files
             sides.append(longest_side(name, tree.read(name)))
-    return min(DEFAULT_SIZE, max(sides, default=DEFAULT_SIZE))
+    return max(sides, default=DEFAULT_SIZE)
 
 
 def decode_files(tree: Tree, names: Sequence[str], preprocessing: Mapping[str, Any]) -> Decoded:

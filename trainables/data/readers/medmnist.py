@@ -27,6 +27,14 @@ def sized_names() -> dict[str, tuple[str, int]]:
     return {name: (name, 28) for name in collection()} | sized
 
 
+def choose(sized_name: str, wanted: int | None) -> tuple[str, int]:
+    """The set and its size. A bare name takes the smallest file that needs no enlarging."""
+    name, size = sized_names()[sized_name]
+    if sized_name == name and wanted:
+        size = next((each for each in SIZES if each >= wanted), SIZES[-1])
+    return name, size
+
+
 def fetch(name: str, size: int, place: str | None) -> Path:
     """The official file, from `place` or ~/.medmnist, downloaded there if it is absent."""
     file = f"{name}.npz" if size == 28 else f"{name}_{size}.npz"

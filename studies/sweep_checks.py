@@ -1,0 +1,60 @@
+"""What can be said against a sweep once its data has been read."""
+
+from dataclasses import replace
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+from trainables.config import stated_rate
+from trainables.errors import InputError
+from trainables.methods.derived import Derived
+
+if TYPE_CHECKING:
+    from studies.preparation import Cell, Prepared
+
+
+def check_sweep(prepared: "Prepared") -> None:
+    """Refuses scores that would not compare, and warns of a value that changes nothing."""
+    if (sweep := prepared.study.sweep) is None:
+        return
+    cells: dict[tuple[str, str], list[Cell]] = {}
+    for cell in prepared.cells:
+        cells.setdefault((cell.task.name, cell.backbone.name), []).append(cell)
+    for _, points in groupby(prepared.points, lambda point: point.series):
+        along = {point.label: cells[point.task, point.backbone] for point in points}
+        for key in {"metric", "checkpoint"} - {sweep.over}:
+            if len({getattr(own[0].task.config, key) for own in along.values()}) > 1:
+                raise InputError(
+                    f"The default {key} changes along the sweep over {sweep.over}, so the scores "
+                    f"would not compare. Name the task's `{key}`."
+                )
+        first_with: dict[str, str] = {}
+        for label, own in along.items():
+            twin = first_with.setdefault(repr([_decisive(cell) for cell in own]), label)
+            if twin != label:
+                _warn(own[0], f"{sweep.over} {label} changes nothing from {twin}")
+            elif len(along) == 1:
+                _warn(own[0], f"{sweep.over} has only the value {label}")
+
+
+def _warn(cell: "Cell", fault: str) -> None:
+    data, warning = cell.task.data, f"In the sweep, {fault}, so it is no test of the ranking."
+    cell.task.data = replace(data, warnings=tuple(dict.fromkeys((*data.warnings, warning))))
+
+
+def _decisive(cell: "Cell") -> list[Any]:
+    """All that a sweep can change, and that then has an effect on this cell's runs."""
+    task, backbone, variant = cell.task.config, cell.backbone, cell.variant
+    recipe = vars(variant.recipe) | {"stage2_epochs": variant.epochs}
+    if recipe["optimizer"] not in ("sgd", "nesterov"):
+        del recipe["momentum"]
+    if recipe["schedule"] not in ("step", "linear"):
+        del recipe["milestones"]
+    if not issubclass(variant.kind, Derived):
+        del recipe["stage2_features"]
+    return [
+        [split.fingerprint for split in cell.task.data.splits_for(final=True).values()],
+        [task.metric, task.checkpoint, cell.task.class_groups.tolist()],
+        stated_rate(task.noise) if task.noise and variant.kind.needs_noise_rate else None,
+        [backbone.config.model, backbone.config.weights, backbone.size],
+        recipe,
+    ]
