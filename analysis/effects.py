@@ -109,6 +109,16 @@ def stability(curves: pd.DataFrame) -> pd.DataFrame:
     return table.astype({"rank_best": int, "rank_worst": int}).reset_index()
 
 
+def still_rising(curves: pd.DataFrame) -> list[str]:
+    """The methods whose validation score peaked at the last of several epochs in every run."""
+    if curves.empty or "val" not in curves:
+        return []
+    by_run = curves.sort_values("epoch").groupby(["method", "repeat", "seed"])["val"]
+    rising = by_run.agg(lambda scores: 0 < scores.argmax() == len(scores) - 1).astype(bool)
+    every_run = rising.groupby("method").all()
+    return list(every_run.index[every_run])
+
+
 def _interval(name: str, estimate: Estimate) -> dict[str, np.ndarray]:
     value, margin = estimate.value.ravel(), estimate.margin.ravel()
     return {name: value, "low": value - margin, "high": value + margin}

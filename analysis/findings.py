@@ -113,6 +113,22 @@ class Findings:
         return effects.stability(rows_of(self.study.curves, self.block))
 
     @cached_property
+    def still_rising(self) -> list[str]:
+        curves = rows_of(self.study.curves, self.block)
+        return effects.still_rising(curves[curves["arm"] == self.first.name])
+
+    @cached_property
+    def untuned(self) -> list[str]:
+        """The methods whose tuned arm is the very runs of their fixed one."""
+        runs = self.block.runs
+        if "run" not in runs:
+            return []
+        fixed = runs.loc[runs["arm"] == "fixed", "run"]
+        tuned = runs[runs["arm"] == "tuned"]
+        same = tuned["run"].isin(fixed).groupby(tuned["method"]).all()
+        return list(same.index[same])
+
+    @cached_property
     def trials(self) -> pd.DataFrame:
         """Those of the ranked methods, which leaves out a parent that is only trained."""
         trials = rows_of(self.study.trials, self.block)

@@ -18,7 +18,7 @@ RESULTS = [*RUN, "status", "score"]
 TRIALS = [*CELL, "repeat", "trial", "status", "objective", "seconds", "params"]
 CURVES = [*RUN, "epoch", "test"]
 NUMBERS = {
-    *("repeat", "seed", "trial", "epoch", "score", "objective", "test"),
+    *("repeat", "seed", "trial", "epoch", "score", "objective", "val", "test"),
     *("seconds", "parent_seconds", *RULES, *METRICS, *GROUP_METRICS, *DETECTION_METRICS),
 }
 BASELINES = ("erm", "ce", "bce", "baseline")

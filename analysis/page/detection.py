@@ -21,9 +21,9 @@ CAPTION = "Each method's rank and AUROC when its largest softmax probability is 
 
 def panel(detection: Detection, album: Album) -> Panel:
     main = detection.by_score[MAIN]
-    sentences = [*_best(detection), *verdict.survival(main), *verdict.source_of_gain(main)[:1]]
-    sentences += _relation(detection)
-    return Panel(main.block.title, sentences, list(_tables(detection)), album.add(main), CAPTION)
+    tuning = [*verdict.survival(main), *verdict.source_of_gain(main)[:1]]
+    paragraphs = [list(_best(detection)), tuning, list(_relation(detection))]
+    return Panel(main.block.title, paragraphs, list(_tables(detection)), album.add(main), CAPTION)
 
 
 def _best(detection: Detection) -> Iterator[str]:
@@ -35,8 +35,8 @@ def _best(detection: Detection) -> Iterator[str]:
         doubt = f", but {listed(rivals, 4)} could be as good" if rivals else ""
         chance = " (no better than chance)" if top["mean"] <= 0.5 else ""
         yield (
-            f"By the largest probability, {best} detects best in the {arm} arm, with an AUROC of "
-            f"{percent(top['mean'])}%{chance}{doubt}."
+            f"{best} detects best in the {arm} arm, with an AUROC of {percent(top['mean'])}% by "
+            f"the largest probability{chance}{doubt}."
         )
         if absent := [name for name in main.order if name not in table.index]:
             yield f"There is no AUROC for {listed(absent)}."
@@ -52,7 +52,9 @@ def _best(detection: Detection) -> Iterator[str]:
 def _relation(detection: Detection) -> Iterator[str]:
     found = detection.found
     metric = metric_name(found.metric)
-    taus = (f"{number(tau)} {arm}" for arm, tau in detection.agreement.items() if np.isfinite(tau))
+    taus = (
+        f"{number(tau)} ({arm})" for arm, tau in detection.agreement.items() if np.isfinite(tau)
+    )
     if shown := listed(taus):
         yield f"Kendall's tau between this ranking and that by {metric} is {shown}."
     if len(found.trials):

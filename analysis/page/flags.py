@@ -41,14 +41,16 @@ def alerts(study: Study) -> Iterator[str]:
             "Trials were pruned with ASHA. That works against methods that look bad early in "
             "training, and a rerun may find other configurations."
         )
+    warned: dict[str, list[str]] = {}
     for name, task in study.tasks.items():
         for warning in task.get("warnings") or []:
-            yield f"{name}: {warning}"
+            warned.setdefault(warning, []).append(name)
+    yield from (f"{listed(names, 12)}: {warning}" for warning, names in warned.items())
 
 
 def cautions(found: Findings) -> list[str]:
     """For one task and backbone."""
-    return [*_runs(found), *_noise(found), *_search(found), *_help(found)]
+    return [*_runs(found), *_noise(found), *_length(found), *_search(found), *_help(found)]
 
 
 def _missing_runs(study: Study) -> str:
@@ -109,6 +111,14 @@ def _noise(found: Findings) -> Iterator[str]:
         yield (
             f"In at least one arm, every {last.unit} gave the same score for {names}. An interval "
             "of no width is not certainty."
+        )
+
+
+def _length(found: Findings) -> Iterator[str]:
+    if names := listed(found.still_rising, 12):
+        yield (
+            f"Still improving when training ended, in every run of the {found.first.name} arm: "
+            f"{names}. With so few epochs, whatever learns faster looks better."
         )
 
 

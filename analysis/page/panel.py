@@ -8,7 +8,7 @@ from analysis.page.table import Table
 @dataclass(frozen=True)
 class Panel:
     title: str
-    sentences: list[str]
+    paragraphs: list[list[str]]  # of sentences
     tables: list[Table]
     picture: dict[str, str] | None = None  # from an `Album`
     caption: str = ""

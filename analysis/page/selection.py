@@ -7,7 +7,7 @@ import pandas as pd
 from analysis.findings import Findings
 from analysis.page.panel import Panel
 from analysis.page.table import Table, method_column
-from analysis.page.words import ONE_RUN, listed, percent, signed, with_margin
+from analysis.page.words import ONE_RUN, listed, percent, signed, span, with_margin
 from analysis.sweeps import Series
 
 MEANING = {
@@ -17,11 +17,12 @@ MEANING = {
 
 
 def panel(series: Series) -> Panel:
-    sentences, tables = list(_splits(series)), []
+    paragraphs, tables = [list(_splits(series))], []
     for point, losses in series.selection.groupby("point", sort=False):
-        sentences += _losses(series, str(point), losses)
+        for arm, own in losses[losses["arm"].isin(MEANING)].groupby("arm", sort=False):
+            paragraphs.append(list(_losses(series, str(point), str(arm), own)))
         tables.append(_table(series, str(point), losses))
-    return Panel(series.name, sentences, tables)
+    return Panel(series.name, paragraphs, tables)
 
 
 def _splits(series: Series) -> Iterator[str]:
@@ -41,30 +42,25 @@ def _splits(series: Series) -> Iterator[str]:
 
 def _size(found: Findings) -> str:
     counts = found.task["counts"]["val"]
-    return f"{sum(counts):,} images, with {min(counts):,} to {max(counts):,} of a class"
+    return f"{sum(counts):,} images, with {span(min(counts), max(counts))} of each class"
 
 
-def _losses(series: Series, point: str, losses: pd.DataFrame) -> Iterator[str]:
-    for arm, meaning in MEANING.items():
-        own = losses[losses["arm"] == arm].set_index("method")
-        if own.empty:
-            continue
-        mean = own["loss"].mean()
-        yield (
-            f"In the {arm} arm, where {meaning}, the average method "
-            f"{'gains' if mean < 0 else 'loses'} {percent(abs(mean))} points "
-            f"with the {point} split."
-        )
-        clear = {"above": own[own["low"] > 0], "below": own[own["high"] < 0]}
-        for side, rows in clear.items():
-            if named := listed(f"{name} ({signed(loss)})" for name, loss in rows["loss"].items()):
-                yield f"The interval of the loss lies {side} zero for {named}."
-        if not series.testable(arm):
-            yield ONE_RUN
-        elif all(rows.empty for rows in clear.values()):
-            yield "No method's loss stands clear of noise."
-        if series.searched_once(arm):
-            yield "With one search at a split, that loss includes its luck, and no interval does."
+def _losses(series: Series, point: str, arm: str, own: pd.DataFrame) -> Iterator[str]:
+    mean = own["loss"].mean()
+    yield (
+        f"In the {arm} arm, where {MEANING[arm]}, the average method "
+        f"{'gains' if mean < 0 else 'loses'} {percent(abs(mean))} points with the {point} split."
+    )
+    clear = {"above": own[own["low"] > 0], "below": own[own["high"] < 0]}
+    for side, rows in clear.items():
+        if named := listed(f"{row.method} ({signed(row.loss)})" for row in rows.itertuples()):
+            yield f"The interval of the loss lies {side} zero for {named}."
+    if not series.testable(arm):
+        yield ONE_RUN
+    elif all(rows.empty for rows in clear.values()):
+        yield "No method's loss stands clear of noise."
+    if series.searched_once(arm):
+        yield "With one search at a split, that loss includes its luck, and no interval does."
 
 
 def _table(series: Series, point: str, losses: pd.DataFrame) -> Table:

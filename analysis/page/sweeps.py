@@ -26,17 +26,18 @@ from analysis.page.verdict import FATES
 from analysis.page.words import MISSING, ONE_RUN, counted, listed, metric_name, number, percent
 from analysis.sweeps import Series
 
-CAPTION = "Ranks, and scores with 95% intervals, along the axis. Lines often cross by chance."
+CAPTION = "Ranks, and scores with 95% intervals, cut at the frame. Lines often cross by chance."
 OTHER: Look = {"color": GREY, "lw": 0.7, "alpha": 0.6}
+ROOM = 15  # points beyond the means: one very wide interval would flatten all the lines
 UPRIGHT_LETTERS = 36  # more than these under one panel, and its labels are slanted
 
 
 def panel(series: Series, album: Album) -> Panel:
     arms = _outer_arms(series)
-    sentences = [text for arm in arms for text in (_leaders(series, arm), *_reversals(series, arm))]
+    paragraphs = [[_leaders(series, arm), *_reversals(series, arm)] for arm in arms]
     tables = [*(_ranking(series, arm) for arm in reversed(series.arms)), *_survival(series)]
     title = f"{series.name}, along {series.axis}"
-    return Panel(title, sentences, tables, album.add(series), CAPTION)
+    return Panel(title, paragraphs, tables, album.add(series), CAPTION)
 
 
 def sweep(series: Series) -> Figure:
@@ -76,11 +77,11 @@ def sweep(series: Series) -> Figure:
             axes.set(xlim=(-0.3, len(labels) - 0.7), axisbelow=True)
             axes.grid(color=FAINT)
         columns.append((ranks, scores))
-    # Set by the means, since one wide interval would flatten all the lines.
-    means = 100 * table.loc[table["arm"].isin(arms), "mean"]
-    room = max(2.0, 0.15 * (means.max() - means.min()))
+    shown = 100 * table.loc[table["arm"].isin(arms), ["mean", "low", "high"]]
+    lowest = max(shown.min(axis=None), shown["mean"].min() - ROOM)
+    highest = min(shown.max(axis=None), shown["mean"].max() + ROOM)
     for _, scores in columns:
-        scores.set_ylim(means.min() - room, means.max() + room)
+        scores.set_ylim(lowest - 1, highest + 1)
     columns[0][0].set_ylabel("rank")
     columns[0][1].set_ylabel(f"{_metric(series)} (%)")
     legend = styles | ({"others": OTHER} if len(series.order) > len(styles) else {})

@@ -38,6 +38,8 @@ def headline(found: list[Findings]) -> str:
         return "No two methods have scores in two arms, so no lead can be tested."
     if not any(each.testable for each in compared):
         return ONE_RUN
+    if all(len(each.untuned) == len(each.block.methods) for each in compared):
+        return "No search beat its fixed configuration, so the ranking has met no second test."
     outcomes = pd.concat([each.main_pairs["outcome"] for each in compared]).value_counts()
     claims = outcomes.reindex(FATES, fill_value=0)
     origin = f"of {_origin(compared)}"
@@ -106,6 +108,11 @@ def survival(found: Findings) -> list[str]:
     if pairs.empty or not found.testable:
         return []
     sentences = [f"Of {_fates(pairs, _origin([found]))}"]
+    if found.untuned:
+        sentences.append(
+            f"No trial beat the fixed configuration of {listed(found.untuned)}, so there the two "
+            "arms are the same runs."
+        )
     for pair in pairs[pairs["outcome"] == "reversed"].nsmallest(1, "p").itertuples():
         sentences.append(
             f"In the clearest reversal, {pair.method_a} led {pair.method_b} by "

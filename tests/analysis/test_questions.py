@@ -111,5 +111,5 @@ def test_detection_is_ranked_by_its_own_scores(tmp_path):
     outcomes = table(tmp_path, "ood_pairs").set_index("metric")["outcome"]
     assert list(outcomes) == ["reversed", "held", "held"]
     assert "erm detects best in the tuned arm" in text
-    assert "is 1.00 fixed and −1.00 tuned" in text
+    assert "is 1.00 (fixed) and −1.00 (tuned)" in text
     assert pd.read_csv(tmp_path / "reversals.csv").empty

@@ -240,3 +240,22 @@ def test_a_damaged_table_is_named(study, tmp_path, change, message):
 def test_a_folder_without_a_study_is_refused(tmp_path):
     with pytest.raises(AnalysisError, match=r"no study\.yaml"):
         build_report(tmp_path)
+
+
+@pytest.mark.parametrize("unchanged", [["la"], ["erm", "focal", "la"]])
+def test_a_search_that_kept_the_fixed_configuration_is_no_second_test(tmp_path, unchanged):
+    results = pd.read_csv(write_study(tmp_path) / "results.csv")
+    arm = results["arm"].mask(results["method"].isin(unchanged), "fixed")
+    results["run"] = results["method"] + arm + results["seed"].astype(str)
+    results.to_csv(tmp_path / "results.csv", index=False)
+    text = page_text(build_report(tmp_path))
+    assert f"No trial beat the fixed configuration of {unchanged[0]}," in text
+    assert ("has met no second test" in text) == (len(unchanged) == 3)
+
+
+def test_training_that_was_cut_short_is_flagged(tmp_path):
+    curves = pd.read_csv(write_study(tmp_path) / "curves.csv")
+    peaked = (curves["method"] == "la") | (curves["method"] == "focal") & (curves["seed"] == 1)
+    curves["val"] = curves["epoch"].mask(peaked, curves["epoch"].clip(upper=4)) / 10
+    curves.to_csv(tmp_path / "curves.csv", index=False)
+    assert "in every run of the fixed arm: erm. With" in page_text(build_report(tmp_path))
