@@ -4,6 +4,7 @@ from dataclasses import replace
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
+from trainables.backbones.factory import TINY
 from trainables.config import stated_rate
 from trainables.errors import InputError
 from trainables.methods.derived import Derived
@@ -18,6 +19,9 @@ def check_sweep(prepared: "Prepared") -> None:
         return
     cells: dict[tuple[str, str], list[Cell]] = {}
     for cell in prepared.cells:
+        start = cell.backbone.config
+        if (sweep.over, start.model, start.weights) == ("weights", TINY, "pretrained"):
+            raise InputError(f"`{TINY}` has no pretrained weights to sweep over.")
         cells.setdefault((cell.task.name, cell.backbone.name), []).append(cell)
     for _, points in groupby(prepared.points, lambda point: point.series):
         along = {point.label: cells[point.task, point.backbone] for point in points}

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from studies.schema import RECIPE_KEYS, BackboneEntry, Ood, Study, Sweep, TaskEntry, validated
-from trainables.backbones.factory import TINY
 from trainables.data.readers.options import PATH_KEYS, absolute
 from trainables.data.sources import as_mapping, resolve_source
 from trainables.errors import InputError, unknown
@@ -88,10 +87,6 @@ def _check(sweep: Sweep) -> None:
 def _backbones(entry: BackboneEntry, sweep: Sweep) -> list[tuple[str, BackboneEntry]]:
     points = []
     for label, value in sweep.values.items():
-        if (entry.model, str(value).lower()) == (TINY, "pretrained"):
-            raise InputError(
-                f"`{TINY}` has no pretrained weights to sweep over. Take a timm model."
-            )
         values = entry.model_dump() | {"name": _name(entry.name, sweep, label), sweep.over: value}
         points.append((label, validated(BackboneEntry, values, f"The sweep at {label}")))
     return points
