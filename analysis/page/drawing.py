@@ -53,7 +53,7 @@ class Album:
     def add(self, subject: Any) -> dict[str, str] | None:
         """The figure as SVG, and where its PDF is; None if there is nothing to draw."""
         svg = io.StringIO()
-        with _style():
+        with house_style():
             figure = self._draw(subject)
             if figure is None:
                 return None
@@ -64,13 +64,13 @@ class Album:
 
     def close(self) -> bytes:
         """The PDF, or nothing if it has no page."""
-        with _style():
+        with house_style():
             self._pages.close()
         return self._file.getvalue()
 
 
 @contextmanager
-def _style() -> Iterator[None]:
+def house_style() -> Iterator[None]:
     with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
         # The browser has fonts for any name; the PDF shows a box for a letter that DejaVu lacks.
         warnings.filterwarnings("ignore", "Glyph .* missing")
