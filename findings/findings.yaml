@@ -1,6 +1,6 @@
 # The study behind docs/findings.md, which says what belongs in findings/data.
 name: findings
-description: Three small tasks on a pretrained ResNet-18, sized for three hours of CPU time.
+description: Three small tasks on a pretrained ResNet-18, sized for two CPU cores.
 tasks:
   pbc_lt100:
     data: data/pbc_28.npz

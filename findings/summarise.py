@@ -1,6 +1,6 @@
-"""Copies the findings' small tables out of a study's folder, and draws their figures.
+"""Copies the findings' small tables out of their studies' folders, and draws their figures.
 
-python findings/summarise.py [FOLDER]. Without a folder, it draws from the tables that are here.
+python findings/summarise.py [RESULTS]. Without that folder, it draws from the tables here.
 """
 
 import json
@@ -30,7 +30,10 @@ DERIVED = ("posthoc_la", "crt", "tau_norm", "knn")
 LABEL_GAP = 0.052  # of the panel's height
 
 
-def collect(folder: Path) -> None:
+def collect(results: Path) -> None:
+    folder = results / "findings"
+    for name in ("trials", "results"):
+        shutil.copy(results / f"search_luck/{name}.csv", HERE / f"tables/search_luck_{name}.csv")
     files = [folder / f"{name}.csv" for name in TABLES]
     for file in (*files, *(folder / f"tables/{name}.csv" for name in REPORT_TABLES)):
         shutil.copy(file, HERE / "tables")
@@ -95,11 +98,12 @@ def search_figure(trials: pd.DataFrame) -> Figure:
         own = trials[(trials["task"] == task) & ~trials["method"].isin(DERIVED)]
         for name, style in looks(own["method"]).items():
             tried = own[own["method"] == name].sort_values("lr")
-            axes.plot(tried["lr"], 100 * tried["objective"], marker="o", ms=4, lw=0.7, **style)
+            axes.plot(tried["lr"], 100 * tried["objective"], marker="o", ms=4, lw=0.4, **style)
             axes.lines[-1].set_label(name)
         axes.axvline(own["lr"].iloc[0], color=GREY, ls=":", label="fixed rate")
         axes.set(xscale="log", xlabel="learning rate", ylabel=f"validation {TITLES[task][1]} (%)")
-        axes.legend(loc="best", fontsize=8)
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=3, fontsize=8)
     return figure
 
 

@@ -1,5 +1,6 @@
 """Runs the manual's commands and study files: small, without Ray, and on generated images."""
 
+import runpy
 import shutil
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import yaml
 
 from studies import cli, running
 from studies.files import parse_yaml
+from studies.folder import report
 from studies.schema import Study
 from studies.study_file import load_study
 from tests.analysis.folders import scores_table
@@ -63,6 +65,8 @@ def users_files(tmp_path_factory):
     torch.save({f"module.encoder_q.{k}": v for k, v in encoder.items()}, folder / "moco.pth")
     for name in ("examples", "findings"):
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("data"))
+    shutil.copytree(folder / "ham10000", folder / "findings/data/ham10000")
+    shutil.copy(folder / "blood.npz", folder / "findings/data/pbc_28.npz")
     return folder
 
 
@@ -95,6 +99,10 @@ def test_the_commands_run_in_the_order_in_which_they_are_shown(offline, monkeypa
             assert not cli.app(words, standalone_mode=False), words
             if "--out" in words:
                 assert Path(words[words.index("--out") + 1]).exists()
+        elif program == "python":
+            report(Path("results/findings"))
+            monkeypatch.setattr("sys.argv", words)
+            runpy.run_path(words[0], run_name="__main__")
         elif program == "tensorboard":
             assert any(Path(words[-1]).rglob("events.out.*"))
         else:

@@ -52,7 +52,8 @@ def headline(found: list[Findings]) -> str:
     overturned = claims["reversed"] + claims["vanished"]
     total = f"{counted(claims.sum(), 'clear lead')} {origin}"
     if overturned:
-        return f"{change.capitalize()} overturned {overturned:,} of the {total}."
+        unsettled = f", and left {claims['unconfirmed']:,} unsettled" * bool(claims["unconfirmed"])
+        return f"{change.capitalize()} overturned {overturned:,} of the {total}{unsettled}."
     return (
         f"Of the {total}, {claims['held']:,} held under {change}; the data can't settle the rest."
     )

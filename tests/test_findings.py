@@ -1,0 +1,42 @@
+"""The findings' page, tables and study file agree with each other."""
+
+import pandas as pd
+import yaml
+
+from analysis.page.table import score_text
+from analysis.rankings import standings
+from studies.study_file import load_study
+from tests.manual import ROOT
+from tests.trainables.data.samples import SHARED, needs_shared
+from trainables.config import Task
+from trainables.data.task import load_task
+
+TABLES = ROOT / "findings/tables"
+STUDY = ROOT / "findings/findings.yaml"
+
+
+def test_the_page_shows_the_rankings_of_the_committed_runs():
+    page = (ROOT / "docs/findings.md").read_text()
+    ranked = standings(pd.read_csv(TABLES / "results.csv"))
+    for (_, method), arms in ranked.groupby(["task", "method"]):
+        cells = (f"{score_text(row)} ({row.rank})" for row in arms.itertuples())
+        assert f"| `{method}` | {' | '.join(cells)} |" in page
+
+
+def test_the_committed_runs_are_all_that_the_study_file_asks_for():
+    study = load_study(STUDY)
+    cells = [(name, m.name) for name, t in study.tasks.items() for m in t.methods or study.methods]
+    for name, each in {"trials": study.search.trials, "results": 3 * study.seeds}.items():
+        counts = pd.read_csv(TABLES / f"{name}.csv").groupby(["task", "method"]).size()
+        assert counts.to_dict() == dict.fromkeys(cells, each)
+
+
+@needs_shared
+def test_the_study_file_still_draws_the_same_blood_cells():
+    recorded = yaml.safe_load((TABLES / "conditions.yaml").read_text())["data"]
+    tasks = load_study(STUDY).tasks
+    for name in ("pbc_lt100", "pbc_noisy50"):
+        keys = {k: v for k, v in tasks[name].given().items() if k in Task.__annotations__}
+        data, _ = load_task(Task(**keys | {"data": str(SHARED / "pbc_28.npz")}))
+        found = {split: images.fingerprint for split, images in data.splits.items()}
+        assert found == recorded[name]["fingerprints"]
