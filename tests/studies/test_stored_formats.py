@@ -48,3 +48,12 @@ def test_a_stored_model_predicts_as_it_did(stored):
     )
     assert list(now.columns) == list(then.columns)
     np.testing.assert_allclose(now.filter(like="p_"), then.filter(like="p_"), atol=1e-4)
+
+
+@each_format
+def test_a_stored_sweep_with_held_out_classes_opens_and_resumes(stored, tmp_path):
+    copy = shutil.copytree(stored, tmp_path / "copy")
+    page = evenhand.report(copy / "swept").read_text()
+    assert all(f'<section id="{name}">' in page for name in ("ood", "selection", "sweep"))
+    assert not InlineStudy(copy / "swept.yaml", copy / "swept").jobs
+    assert_same_tables(copy / "swept", stored / "swept")
