@@ -14,7 +14,7 @@ import yaml
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from analysis.page.drawing import COLOURS, FAINT, GREY, INK, house_style
+from analysis.page.drawing import COLOURS, FAINT, GREY, INK, Look, house_style
 
 HERE = Path(__file__).parent
 TABLES = ("trials", "results", "curves", "rankings", "reversals")
@@ -46,9 +46,9 @@ def collect(results: Path) -> None:
     (HERE / "tables/conditions.yaml").write_text(text)
 
 
-def looks(methods: pd.Series) -> dict[str, dict[str, str]]:
+def looks(methods: pd.Series) -> dict[str, Look]:
     """The baseline is black. The others take the colours in turn, within their kind."""
-    result = {"erm": {"color": INK, "ls": "-"}}
+    result: dict[str, Look] = {"erm": {"color": INK, "ls": "-"}}
     for derived in (False, True):
         names = [
             name for name in methods.unique() if name != "erm" and (name in DERIVED) == derived
