@@ -10,7 +10,7 @@ import yaml
 from sklearn.metrics import confusion_matrix
 
 from analysis.errors import AnalysisError
-from analysis.page import figures
+from analysis.page import drawing
 from analysis.report import build_report
 from tests.analysis.folders import SKILLS, page_text, write_study
 
@@ -29,7 +29,7 @@ def study(tmp_path_factory):
 @pytest.fixture
 def no_figures(monkeypatch):
     """Drawing takes most of a small report's time."""
-    monkeypatch.setattr(figures.Album, "add", lambda album, found: None)
+    monkeypatch.setattr(drawing.Album, "add", lambda album, found: None)
 
 
 def table(folder, name):

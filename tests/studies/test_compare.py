@@ -1,19 +1,19 @@
 import pandas as pd
 import pytest
 
-from analysis.page import figures
+from analysis.page import drawing
 from studies.compare import compare
 from tests.analysis.folders import page_text, scores_table
 from trainables.errors import InputError
 
 TRUTH = {"ERM": {"default": 0.7, "searched": 0.8}, "NA": {"default": 0.75, "searched": 0.74}}
 HEADER = "task,backbone,method,arm,seed,score\n"
-DRAW = figures.Album.add
+DRAW = drawing.Album.add
 
 
 @pytest.fixture(autouse=True)
 def no_figures(monkeypatch):
-    monkeypatch.setattr(figures.Album, "add", lambda album, found: None)
+    monkeypatch.setattr(drawing.Album, "add", lambda album, found: None)
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def run(tmp_path):
 
 
 def test_any_names_are_compared_and_stay_text(run, scores, tmp_path, monkeypatch):
-    monkeypatch.setattr(figures.Album, "add", DRAW)
+    monkeypatch.setattr(drawing.Album, "add", DRAW)
     name = "=<b>$\\frac{$ 皮肤"
     _, text = run(scores.replace({"method": {"NA": name}}).assign(task="../../t"))
     row = pd.read_csv(tmp_path / "out/reversals.csv").iloc[0]
