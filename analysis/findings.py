@@ -61,6 +61,11 @@ class Findings:
         scored = self.standings.dropna(subset="mean").set_index("method")
         return {arm.name: scored[scored["arm"] == arm.name] for arm in self.block.arms}
 
+    def rivals(self, arm: str) -> list[str]:
+        """The methods behind the arm's best that could still be first."""
+        table = self.ranked[arm]
+        return [name for name in table.index[1:] if table.loc[name, "rank_low"] == 1]
+
     @cached_property
     def order(self) -> list[str]:
         """The methods as the page lists them: by their rank in the last arm that has them."""

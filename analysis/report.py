@@ -86,7 +86,7 @@ def write_report(study: Study, out: Path) -> Path:
     tags = {name: task.get("tag") for name, task in study.tasks.items()}
     overall = overall_ranks([each.block for each in scored], tags)
     detections = [each for each in map(Detection, scored) if each.by_score]
-    series = find_series(scored)
+    series = find_series(study, scored)
     attached = Attachments()
     across = [*study_tables.overall(overall), *study_tables.variance(scored)]
     page = TEMPLATES.get_template("report.html.j2").render(

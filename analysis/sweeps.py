@@ -10,6 +10,7 @@ import pandas as pd
 from analysis import effects, reversals
 from analysis.blocks import Block, make_block
 from analysis.findings import Findings
+from analysis.folder import Study
 from analysis.rankings import stack
 
 
@@ -122,15 +123,12 @@ class Series:
         return table[["arm", *table.columns.drop("arm")]]
 
 
-def find_series(found: list[Findings]) -> list[Series]:
+def find_series(study: Study, scored: list[Findings]) -> list[Series]:
     """Those with scores at two points or more."""
-    if not found:
-        return []
-    study = found[0].study
-    scored = {(each.block.task, each.block.backbone): each for each in found if each.block.arms}
+    blocks = {(each.block.task, each.block.backbone): each for each in scored}
     series: dict[str, dict[str, Findings]] = {}
     for point in study.record.get("points") or []:
-        if each := scored.get((str(point["task"]), str(point["backbone"]))):
+        if each := blocks.get((str(point["task"]), str(point["backbone"]))):
             series.setdefault(point["series"], {})[str(point["label"])] = each
     axis = (study.settings.get("sweep") or {}).get("over", "")
     return [Series(name, axis, points) for name, points in series.items() if len(points) > 1]

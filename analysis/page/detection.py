@@ -31,7 +31,7 @@ def _best(detection: Detection) -> Iterator[str]:
     for arm in dict.fromkeys([main.first.name, main.last.name]):
         table = main.ranked[arm]
         best, top = table.index[0], table.iloc[0]
-        rivals = [name for name in table.index[1:] if table.loc[name, "rank_low"] == 1]
+        rivals = main.rivals(arm)
         doubt = f", but {listed(rivals, 4)} could be as good" if rivals else ""
         chance = " (no better than chance)" if top["mean"] <= 0.5 else ""
         yield (

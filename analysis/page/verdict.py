@@ -135,7 +135,7 @@ def choice(found: Findings) -> list[str]:
     best, top = table.index[0], table.iloc[0]
     metric = metric_name(found.metric)
     score = f"{percent(top['mean'])}% {metric} in the {found.last.name} arm"
-    rivals = [name for name in table.index[1:] if table.loc[name, "rank_low"] == 1]
+    rivals = found.rivals(found.last.name)
     if len(table) == 1:
         sentences = [f"{best} is the only method with a score: {score}."]
     elif top["n"] < 2:
