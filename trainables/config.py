@@ -107,10 +107,11 @@ class Stage(Section):
 
 @dataclass(frozen=True)
 class Compute(Section):
-    """Both change the weights, so a study settles them once."""
+    """All of these change the weights, so a study settles them once."""
 
     threads: int = 1
     precision: Precision = "auto"
+    compile: bool = False
 
     def __post_init__(self) -> None:
         self._require("threads", 1, 1024)

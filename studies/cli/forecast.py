@@ -3,6 +3,7 @@
 import contextlib
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,11 @@ from evenhand.studies.execution.rehearsal import Done, stored_entries
 from evenhand.studies.execution.timing import Paces
 from evenhand.studies.results.folder import MANIFEST, read_manifest
 from evenhand.studies.results.migrations import format_1_code
+from evenhand.studies.results.settled import asked_compute
 from evenhand.studies.results.store import Store
 from evenhand.studies.search.proposals import StoredSampler
 from evenhand.studies.search.runs import RunFactory
 from evenhand.studies.search.samplers.registry import make_sampler
-from evenhand.trainables.config import Compute
 
 START_SECONDS, DISPATCH_SECONDS = 15, 0.1  # Ray's own, per study and per run
 HEAD_DISPATCH_SECONDS = 0.05  # runs on features travel in bundles
@@ -32,21 +33,22 @@ class Forecast:
     ) -> None:
         self._prepared, self._folder = prepared, folder
         study, address = prepared.study, placement.address
-        settled = read_manifest(folder).compute if (folder / MANIFEST).exists() else {}
-        threads, gpus = study.threads or settled.get("threads", 1), study.stated_gpus
-        asked = settled.get("precision", "auto") if study.precision == "auto" else study.precision
+        asked = asked_compute(
+            study, read_manifest(folder) if (folder / MANIFEST).exists() else None
+        )
+        threads, gpus = asked.threads, study.stated_gpus
         with cluster.connected(address) if address else contextlib.nullcontext():
             if address:
                 request = resources.RunResources.on_cluster(threads, gpus, wait=False)
                 cpu_only, on_worker = request.cpu_only, request.on_worker
             else:
                 cpu_only, on_worker = gpus == 0, _call
-            precision, self.device = on_worker(resources.worker_hardware, asked, cpu_only)
-            self.compute = Compute(threads, precision)
+            precision, self.device = on_worker(resources.worker_hardware, asked.precision, cpu_only)
+            self.compute = replace(asked, precision=precision)
             self.gpu_bytes = 0 if cpu_only else on_worker(memory.gpu_bytes)
             packs = study.gpus_per_run == "auto" and self.gpu_bytes
             arguments = (prepared, self.compute, cpu_only, on_worker)
-            self.memory = memory.needed_bytes(*arguments) if with_memory or packs else {}
+            self.memory = memory.needed_bytes(*arguments) if packs or with_memory else {}
             if packs:
                 gpus = memory.gpu_share(self.memory, self.gpu_bytes)
                 request = resources.RunResources(threads, gpus)

@@ -1,6 +1,7 @@
 """One invocation's work on a locked folder. It joins the planner, the queue and the store."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from rich.console import Console
@@ -17,6 +18,7 @@ from evenhand.studies.results.changes import changes
 from evenhand.studies.results.folder import MANIFEST, refresh_outputs
 from evenhand.studies.results.manifest import describe, note_conditions
 from evenhand.studies.results.migrations import adopt_proposals, format_1_code
+from evenhand.studies.results.settled import asked_compute
 from evenhand.studies.results.stale import withdraw
 from evenhand.studies.results.store import Store
 from evenhand.studies.results.tensorboard_logger import TensorBoardLogger
@@ -42,9 +44,8 @@ class Invocation:
         self._sampler = sampler
         self._folder, self._console = folder.absolute(), console
         self._stored = stored_manifest(folder, prepared)
-        self._settled = self._stored.compute if self._stored else {}
-        self._threads = self._study.threads or self._settled.get("threads", 1)
-        self._executor = RayExecutor(placement, self._threads, self._study.stated_gpus)
+        self._asked = asked_compute(self._study, self._stored)
+        self._executor = RayExecutor(placement, self._asked.threads, self._study.stated_gpus)
         self._store = Store.of(folder, self._study.network_cache_gb)
         self._queue = RunQueue(self._store)
         self._tensorboard = TensorBoardLogger(self._folder)
@@ -70,10 +71,9 @@ class Invocation:
         return self._queue.trained
 
     def _run_factory(self) -> RunFactory:
-        precision = self._study.precision
-        if precision == "auto":
-            precision = self._settled.get("precision") or self._executor.hardware[0]
-        compute = Compute(self._threads, precision)
+        compute = self._asked
+        if compute.precision == "auto":
+            compute = replace(compute, precision=self._executor.hardware[0])
         return RunFactory(compute, self._study.save_every, self._prepared.cells)
 
     def _describe(self, runs: RunFactory) -> Manifest:
@@ -105,6 +105,8 @@ class Invocation:
     def _note_conditions(self, manifest: Manifest, compute: Compute) -> None:
         device = self._executor.hardware[1]
         self._console.print(f"Runs use {device}, {compute.precision}, threads: {compute.threads}.")
+        if compute.compile:
+            self._console.print("Each worker compiles its encoders first, which takes minutes.")
         libraries: set[str] = {cell.backbone.architecture.library for cell in self._prepared.cells}
         if mixed := note_conditions(manifest, device, libraries):
             self._console.print(

@@ -310,6 +310,7 @@ class Study(Section):
     designs: list[dict[str, Any]] | None = None  # for --time: changes, of which the last is best
     threads: int | None = Field(default=None, ge=1, le=1024)
     precision: config.Precision = "auto"
+    compile: bool | None = None  # the folder's, else off
     gpus_per_run: Annotated[float, Field(ge=0, le=1)] | Literal["auto"] | None = None
     network_cache_gb: float = Field(default=5, ge=0)
     save_every: float = Field(default=120, ge=0)

@@ -156,7 +156,8 @@ def short_trainer(
 def _shortened(config: RunConfig, context: RunContext, epochs: int, **changes: Any) -> Trainer:
     """A derived method stands on an untrained parent, which costs what a trained one does."""
     recipe = replace(config.recipe, epochs=epochs, stage2_epochs=None, **changes)
-    short = replace(config, recipe=recipe, task=replace(config.task, metric="accuracy"))
+    task, compute = replace(config.task, metric="accuracy"), replace(config.compute, compile=False)
+    short = replace(config, recipe=recipe, task=task, compute=compute)
     parent_config = short.parent_config()
     return Trainer(short, context, context.untrained(parent_config) if parent_config else None)
 

@@ -21,7 +21,7 @@ def changes(before: Manifest, after: Manifest) -> list[str]:
     searches = [each.search | {"seeds": each.settings["seeds"]} for each in (before, after)]
     found = [
         *differences(*searches, skip={"space", "sampler", "per_fold"}),
-        *differences(before.compute, after.compute),
+        *differences(*({"compile": False} | each.compute for each in (before, after))),
     ]
     if before.sampler != after.sampler and before.planned[0]:
         found.append("The sampler has a new version. Stored trials stay, and it proposes new ones")

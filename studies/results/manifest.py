@@ -24,10 +24,13 @@ def describe(
     prepared: PreparedStudy, runs: RunFactory, sampler: Sampler, stored: Manifest | None
 ) -> Manifest:
     earlier = stored or Manifest()
+    compute = earlier.compute | vars(runs.compute) | {"loop_version": LOOP_VERSION}
+    if not compute["compile"]:  # as in the folders of format 1
+        del compute["compile"]
     manifest = Manifest(
         settings=prepared.study.given(),
         versions=earlier.versions,
-        compute=earlier.compute | vars(runs.compute) | {"loop_version": LOOP_VERSION},
+        compute=compute,
         sampler=SamplerRecord(sampler.name, sampler.version),
         tasks={task.name: _describe_task(task) for task in prepared.tasks},
         cells=[_describe_cell(budget, runs) for budget in budgets(prepared) if budget.ranked],

@@ -16,10 +16,10 @@ from evenhand.studies.results.store import Store
 from evenhand.studies.search.entries import Entry, Trial
 from evenhand.trainables.errors import InputError
 
-# The keys of a study in which its parts may differ. `compute` holds what came of the last two.
+# The keys of a study in which its parts may differ. `compute` holds what came of the last three.
 FREE_KEYS = {"name", "description", "tasks", "methods", "multilabel_methods", "backbones", "focus"}
-FREE_KEYS |= {"baseline", "gpus_per_run", "network_cache_gb", "save_every", "threads", "precision"}
-FREE_KEYS |= {"run_time_limit"}
+FREE_KEYS |= {"baseline", "gpus_per_run", "network_cache_gb", "save_every", "run_time_limit"}
+FREE_KEYS |= {"threads", "precision", "compile"}
 
 
 def merge(folders: list[Path], out: Path) -> tuple[Path, Status]:

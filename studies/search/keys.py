@@ -47,6 +47,8 @@ def run_key(
     # A trial records the task's metric alone, and a final run all of them.
     if task.positive and (operating_point(task.metric) or len(inputs.splits) > 2):
         decisive["positive"] = class_positions(task.positive, inputs.classes, "positive class")
+    if config.compute.compile and not inputs.features:
+        decisive["compile"] = True
     if inputs.features:
         decisive["features"] = FEATURES_VERSION
     return name_of(decisive | ({"candidates": config.candidates} if config.candidates else {}))

@@ -1,6 +1,6 @@
 """Training speed on this machine's device, beside the baseline. Needs neither Ray nor Optuna.
 
-python -m tests.benchmarks.bench_device [--random-weights]
+python -m tests.benchmarks.bench_device [--random-weights] [--compile]
 
 On a GPU this is the GPU half of the benchmark. On a CPU it runs the same work, smaller.
 """
@@ -65,11 +65,10 @@ def context(model, images, side):
     )
 
 
-def our_training(work, **changes):
-    recipe = {key: work[key] for key in ("augment", "batch_size", "epochs")} | changes
-    config = replace(
-        make_config("erm", checkpoint="best_val", lr=3e-4, **recipe), compute=Compute()
-    )
+def our_training(work, compile=False):
+    recipe = {key: work[key] for key in ("augment", "batch_size", "epochs")}
+    config = make_config("erm", checkpoint="best_val", lr=3e-4, **recipe)
+    config = replace(config, compute=Compute(compile=compile))
     return Trainer(config, context(work["model"], work["images"], work["side"]))
 
 
@@ -137,6 +136,24 @@ def against_bare_step(work):
     return [2 * work["images"] / np.median(taken[1:]) for taken in seconds.values()]
 
 
+def against_uncompiled(work):
+    """Seconds of the first compiled epoch, and then of an epoch with and without `compile`."""
+    seconds = {True: [], False: []}
+    for _ in range(4):
+        for compile, taken in seconds.items():
+            training, began = our_training(work, compile), time.perf_counter()
+            training._train_epoch(0)
+            taken.append(time.perf_counter() - began)
+    return seconds[True][0], *(np.median(taken[1:]) for taken in seconds.values())
+
+
+def compile_rows():
+    for work in (SMALL, LARGE) if ON_GPU else (SMALL,):
+        ((first, fast, slow),) = in_processes(against_uncompiled, work)
+        name = f"an epoch of {work['model']} with `compile`, after {first:.0f} s of compiling"
+        row(name, "", f"{fast:.2f} s", f"{slow:.2f} s (without)", f"{slow / fast:.2f}×")
+
+
 def row(work, target, ours, theirs, result):
     print(f"| {work} | {target} | {ours} | {theirs} | {result} |", flush=True)
 
@@ -173,4 +190,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    compile_rows() if "--compile" in sys.argv else main()

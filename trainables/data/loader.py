@@ -185,6 +185,12 @@ class FeatureBatch(Batch):
         return self.loader.features_of(self, augment or self.loader.augment)
 
 
+def cut_into_batches(indices: Tensor, batch_size: int) -> tuple[Tensor, ...]:
+    """Batches of nearly equal size: a last one of a few images would upset batch norm."""
+    count = min(math.ceil(len(indices) / batch_size), len(indices) // 2)
+    return indices.tensor_split(count) if count else ()
+
+
 def on_device_if_room(features: np.ndarray, device: torch.device) -> Tensor:
     shared = torch.from_numpy(features)
     return shared.to(device) if features.nbytes <= _room(device) else shared

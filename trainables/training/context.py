@@ -18,6 +18,7 @@ from evenhand.trainables.data.loader import (
     FeatureLoader,
     Loader,
     Views,
+    cut_into_batches,
     label_tensor,
     on_device_if_room,
 )
@@ -155,6 +156,9 @@ def build_method(
         network = networks(len(classes), reduced, own)
         if in_float16(config, device):
             network.reduced_precision, network.reduced_dtype = True, torch.float16
+        if config.compute.compile:  # other sizes are rare, and each takes a minute to compile
+            batches = cut_into_batches(torch.arange(len(labels)), recipe.batch_size)
+            network.compiled_batches = frozenset(map(len, batches))
         return network
 
     setting = Setting(

@@ -13,7 +13,7 @@ from torch import Tensor
 from evenhand.analysis.metrics import Scores, detection_aurocs
 from evenhand.trainables.config import RunConfig, Values
 from evenhand.trainables.data.dataset import EXTERNAL, class_positions
-from evenhand.trainables.data.loader import Loader
+from evenhand.trainables.data.loader import Loader, cut_into_batches
 from evenhand.trainables.methods.base import Method, Validation
 from evenhand.trainables.records import Epoch, RunRecord, Status
 from evenhand.trainables.training import diagnostics
@@ -122,6 +122,8 @@ class Trainer:
             apply_schedule(method.optimizers, lr_factor(recipe, method.progress))
             for optimizer in method.optimizers:
                 optimizer.zero_grad()
+            if self.config.compute.compile:
+                torch.compiler.cudagraph_mark_step_begin()
             total += method.step(loader.batch(indices)).detach()
         return total.item() / max(1, len(batches))
 
@@ -240,12 +242,6 @@ class Trainer:
 
     def _seconds(self) -> float:
         return self.history.seconds + time.perf_counter() - self._began
-
-
-def cut_into_batches(indices: Tensor, batch_size: int) -> tuple[Tensor, ...]:
-    """Batches of nearly equal size: a last one of a few images would upset batch norm."""
-    count = min(math.ceil(len(indices) / batch_size), len(indices) // 2)
-    return indices.tensor_split(count) if count else ()
 
 
 @torch.no_grad()

@@ -4,6 +4,7 @@ A step of a linear head is so little arithmetic that the Python around torch's b
 its optimizers costs as much. On a CPU, these call the same kernels in the same order without it.
 """
 
+from contextlib import AbstractContextManager
 from typing import Any
 
 import torch
@@ -104,3 +105,9 @@ class SGD(_Direct, torch.optim.SGD):
                     velocity.mul_(momentum).add_(slope)
                 slope = slope.add(velocity, alpha=momentum) if group["nesterov"] else velocity
             weight.add_(slope, alpha=-group["lr"])
+
+
+def recompile_limit(variants: int) -> AbstractContextManager[None]:
+    """How many variants of one function `torch.compile` may make."""
+    limits = {"recompile_limit": variants, "accumulated_recompile_limit": variants}
+    return torch._dynamo.config.patch(limits)

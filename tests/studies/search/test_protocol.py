@@ -326,12 +326,13 @@ def test_10_interruptions_and_worker_reuse_change_no_real_score(tmp_path):
     assert_same_tables(resumed.out, whole.out)
 
 
-def test_10_threads_and_precision_are_settled_once(tmp_path):
-    run(tmp_path, threads=2, precision="bfloat16")
+def test_10_threads_precision_and_compiling_are_settled_once(tmp_path):
+    run(tmp_path, threads=2, precision="bfloat16", compile=True)
     later = run(tmp_path, precision="auto")
     assert not later.jobs
     exported = read_mapping(later.out / "best_configs/t/tiny/erm.yaml")
-    assert exported["compute"] == {"threads": 2, "precision": "bfloat16"}
+    assert exported["compute"] == {"threads": 2, "precision": "bfloat16", "compile": True}
+    assert run(tmp_path, precision="auto", compile=False).jobs
 
 
 def test_the_transferred_arm_takes_the_baselines_recipe_and_published_values(searched):

@@ -25,12 +25,12 @@ CASES = [
 ]
 
 
-def on_gpu(name, precision="auto", **recipe):
+def on_gpu(name, precision="auto", compile=False, **recipe):
     plain = recipe.get("finetune", "full") == "full" and name not in NEED_A_TRANSFORMER
     model = "tiny" if plain else "slim_vit"
     here = make_context(multilabel=not registered()[name].single_label, model=model)
     networks = NetworkFactory(model, (16, 16), None, torch.device("cuda"))
-    config = replace(make_config(name, **recipe), compute=Compute(precision=precision))
+    config = replace(make_config(name, **recipe), compute=Compute(1, precision, compile))
     return prepare(config, RunContext(here.splits, here.classes, networks))
 
 
@@ -67,3 +67,8 @@ def test_an_augmentation_runs(augment):
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 def test_it_learns(precision):
     assert on_gpu("erm", precision, epochs=20).run().metrics["score"] > 0.7
+
+
+@pytest.mark.parametrize("name", [name for name, finetune in CASES if finetune == "full"])
+def test_a_method_finishes_with_cuda_graphs(name):
+    assert_finished(on_gpu(name, compile=True).run())

@@ -1,0 +1,31 @@
+"""An encoder's training pass through `torch.compile`, for the study key `compile`."""
+
+from collections.abc import Callable
+from functools import cache
+
+import torch
+from torch import Tensor, nn
+
+from evenhand.trainables.training.torch_internals import recompile_limit
+
+BACKEND = "inductor"
+# Each backbone, way of fine-tuning and batch size is one variant. Past its limit, torch would stop
+# compiling, and a run's result would depend on what its worker had run before.
+MOST_VARIANTS = 1024
+
+
+def _encode(encoder: nn.Module, images: Tensor) -> Tensor:
+    return encoder(images)
+
+
+@cache
+def _compiled(backend: str, graphs: bool) -> Callable[[nn.Module, Tensor], Tensor]:
+    """The weights are inputs of this function, so a worker's later runs reuse its kernels."""
+    mode = "reduce-overhead" if graphs and backend == "inductor" else None
+    return torch.compile(_encode, backend=backend, dynamic=False, mode=mode)
+
+
+def encode(encoder: nn.Module, images: Tensor) -> Tensor:
+    with recompile_limit(MOST_VARIANTS):
+        features = _compiled(BACKEND, images.is_cuda)(encoder, images)
+    return features.clone()  # a CUDA graph overwrites its output at the next step
