@@ -3,6 +3,8 @@
 # Submit it from the environment that has Evenhand, and again to resume. See docs/clusters.md.
 #SBATCH --job-name=evenhand
 #SBATCH --nodes=4
+# Two Rays on one node would ask for the same ports.
+#SBATCH --exclusive
 #SBATCH --ntasks-per-node=1
 #SBATCH --cpus-per-task=16
 #SBATCH --gpus-per-task=4
@@ -12,10 +14,10 @@
 #SBATCH --signal=B:TERM@120
 set -euo pipefail
 
-export RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=
+export RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL= PYTHONUNBUFFERED=1
 # This script runs on the first node. Of several addresses, Ray needs the IPv4 one.
 head_ip=$(getent ahostsv4 "$SLURMD_NODENAME" | awk 'NR == 1 {print $1}')
-port=$((20000 + SLURM_JOB_ID % 10000)) # another job's Ray may share the node
+port=6379
 address=$head_ip:$port
 step=(srun --overlap --ntasks-per-node=1 --cpus-per-task="$SLURM_CPUS_PER_TASK")
 # Left to itself, Ray would count all of a node's CPUs, and not the job's.
