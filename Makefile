@@ -21,7 +21,7 @@ lint: $(READY)
 	$(BIN)/mypy
 
 bench: $(READY)
-	$(BIN)/python -m tests.benchmarks.bench_speed $(DATA) $(HEADS)
+	$(BIN)/python -m tests.benchmarks.bench_speed $(DATA)
 
 bench-heads: $(READY)
 	$(BIN)/python -m tests.benchmarks.bench_heads $(HEADS)

@@ -8,16 +8,19 @@ from collections.abc import Iterator
 from functools import cache, lru_cache, partial
 from typing import Any
 
-from ray import tune
+from evenhand.trainables.start_up import collector_paused, keep_imports_out_of_collection
 
-from evenhand.trainables.config import RunConfig
-from evenhand.trainables.job import Jobs, forget_inputs, perform
-from evenhand.trainables.job_files import Exchange, StoreError, release_file
-from evenhand.trainables.records import Curve, RunRecord
-from evenhand.trainables.standalone import load_context, train_with_parent
-from evenhand.trainables.training.context import RunContext
-from evenhand.trainables.training.gpu_faults import device_error, own_gpu_fault, own_gpu_name
-from evenhand.trainables.training.loop import Trainer
+with collector_paused():  # each worker begins here
+    from ray import tune
+
+    from evenhand.trainables.config import RunConfig
+    from evenhand.trainables.job import Jobs, forget_inputs, perform
+    from evenhand.trainables.job_files import Exchange, StoreError, release_file
+    from evenhand.trainables.records import Curve, RunRecord
+    from evenhand.trainables.standalone import load_context, train_with_parent
+    from evenhand.trainables.training.context import RunContext
+    from evenhand.trainables.training.gpu_faults import device_error, own_gpu_fault, own_gpu_name
+    from evenhand.trainables.training.loop import Trainer
 
 HOLD_SECONDS = 1
 
@@ -59,6 +62,7 @@ def _perform_for_study(config: dict[str, Any], exchange: Exchange) -> None:
     def report(key: str, curve: Curve) -> None:
         tune.report({"key": key, "curve": json.dumps([epoch.to_dict() for epoch in curve])})
 
+    keep_imports_out_of_collection()
     jobs: Jobs = config["jobs"]
     records: list[RunRecord] = []
     fault: object = _fault_at_start() if jobs.on_gpu else None

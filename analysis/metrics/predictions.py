@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy.stats import rankdata
+import pandas as pd
 
 POSITIVE_FROM = 0.5  # for multi-label predictions
 GROUPS = ("head", "medium", "tail")
@@ -113,7 +113,7 @@ def predicted_names(probs: np.ndarray, classes: Sequence[str], multilabel: bool)
 def column_aurocs(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
     """For each column. Ties count half."""
     positives, negatives = truth.sum(0), (~truth).sum(0)
-    rank_sum = (rankdata(scores.astype(np.float64), axis=0) * truth).sum(0)
+    rank_sum = (pd.DataFrame(scores).rank().to_numpy() * truth).sum(0)
     return divide(rank_sum - positives * (positives + 1) / 2, positives * negatives)
 
 

@@ -140,7 +140,7 @@ def _swaps(compared: list[Findings]) -> str:
             f"; {counted(len(swapped), 'pair')} of methods clearly changed places, as "
             f"{clearest['method_b']} overtook {clearest['method_a']}"
         )
-    size = np.nanmedian([each.main_agreement["detectable"] for each in tested] or np.nan)
+    size = pd.Series([each.main_agreement["detectable"] for each in tested], dtype=float).median()
     if not size < 0.25:
         return "; there are too few runs to see whether methods changed places"
     return (

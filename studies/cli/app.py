@@ -14,6 +14,7 @@ from typer import Argument, Option
 from evenhand.analysis.errors import AnalysisError
 from evenhand.trainables.errors import InputError
 from evenhand.trainables.job_files import StoreError
+from evenhand.trainables.start_up import collector_paused, keep_imports_out_of_collection
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 STOPPED = (
@@ -96,7 +97,10 @@ def run(
     from evenhand.studies.cli.clock import Clock
 
     clock = Clock(time) if time else None  # before the imports, which take seconds
-    from evenhand.studies.cli.run_study import run_study
+    with collector_paused():
+        from evenhand.studies.cli.run_study import run_study
+
+        keep_imports_out_of_collection()
 
     changes = _changes(settings, data, methods, backbones, trials, seeds, epochs)
     try:

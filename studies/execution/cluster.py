@@ -18,6 +18,8 @@ PACKAGE = Path(__file__).absolute().parents[2]
 QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.CRITICAL}
 
 NO_CALLS_HOME = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_USAGE_STATS_REPORT_URL": ""}
+# Each run takes its memory anew. In large pages that costs a tenth of the page faults.
+HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 
 
 @contextlib.contextmanager
@@ -91,7 +93,8 @@ def _start(cpus: int | None) -> None:
 
     ray_internals.listen_on_loopback()
     options: dict[str, Any] = {"include_dashboard": False, "object_store_memory": 200 << 20}
-    ray.init("local", num_cpus=cpus, **options, **QUIET)
+    with environment({} if "GLIBC_TUNABLES" in os.environ else HUGE_PAGES):
+        ray.init("local", num_cpus=cpus, **options, **QUIET)
 
 
 def _join(address: str) -> None:

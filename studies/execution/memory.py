@@ -76,12 +76,18 @@ class _SavedForBackward(torch.autograd.graph.saved_tensors_hooks):
     def __init__(self) -> None:
         super().__init__(self._pack, lambda tensor: tensor)
         self._held: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
-        self.peak = 0
+        self._bytes = self.peak = 0
 
     def _pack(self, tensor: Tensor) -> Tensor:
-        self._held.add(tensor.untyped_storage())
-        self.peak = max(self.peak, sum(storage.nbytes() for storage in self._held))
+        if (storage := tensor.untyped_storage()) not in self._held:
+            self._held.add(storage)
+            self._count(storage.nbytes())
+            weakref.finalize(storage, self._count, -storage.nbytes())
         return tensor.detach()
+
+    def _count(self, change: int) -> None:
+        self._bytes += change
+        self.peak = max(self.peak, self._bytes)
 
 
 def gpu_bytes() -> int:

@@ -1,6 +1,6 @@
 """`make bench`: Evenhand beside the baseline, on the same trials, epochs and cores.
 
-python -m tests.benchmarks.bench_speed [DATA.npz] [--runs 1000] [--images HAM10000_FOLDER]
+python -m tests.benchmarks.bench_speed [DATA.npz]
 
 Without DATA.npz (28 px, RGB), it uses the stand-in digits. The machine should be otherwise idle.
 """
@@ -24,7 +24,7 @@ from evenhand.studies.execution.cluster import local_environment
 from evenhand.trainables.config import Task
 from evenhand.trainables.data import cuts
 from evenhand.trainables.data.task import load_task
-from tests.benchmarks import bench_device, bench_heads
+from tests.benchmarks import bench_device
 from tests.benchmarks.bench_device import memory_row, row
 
 STUDY = {
@@ -36,8 +36,8 @@ STUDY = {
     "transferred": False,
 }
 STUDIES = {
-    "a study of single-stage methods": (["erm", "balanced_softmax"], "2.5×"),
-    "the same, half derived": (["erm", "crt"], "5×"),
+    "a study of single-stage methods": (["erm", "balanced_softmax"], "3.5×"),
+    "the same, half derived": (["erm", "crt"], "6×"),
 }
 SIZES = {"train": 640, "val": 160, "test": 320}
 
@@ -110,20 +110,29 @@ def compare_study(name, methods, target, scratch):
     ]
 
 
-def main(source, runs, images):
+def fixed_cost(scratch):
+    """The whole command, for a study whose four runs train for no time worth counting."""
+    study = scratch / "least.yaml"
+    least = {"backbones": ["tiny"], "methods": ["erm", "rs"], "search": {"trials": 0}}
+    study.write_text(yaml.safe_dump(STUDY | least | {"recipe": {"epochs": 1}}))
+    seconds, _ = measured("studies/run.py", "--study", study, "--out", scratch / "least")
+    row("start-up and report", "10 s", f"{seconds:.0f} s", "", "")
+
+
+def main(source):
     row("work", "target", "Evenhand", "baseline", "result")
     row(*["---"] * 5)
     bench_device.main()  # first, since it also fetches the weights
     with tempfile.TemporaryDirectory() as scratch:
         write_data(source, Path(scratch, "data.npz"))
         scores = [compare_study(name, *work, Path(scratch)) for name, work in STUDIES.items()]
-    bench_heads.main(runs, images)
+        fixed_cost(Path(scratch))
     scores = pd.concat(scores).drop_duplicates(["side", "method", "arm", "seed"])
     table = scores.pivot_table("score", ["method", "arm"], "side", ["mean", "std"])
     print(f"\nTest balanced accuracy in %, over the seeds:\n{(100 * table).round(1)}")
 
 
 if __name__ == "__main__":
-    parser = bench_heads.add_options(argparse.ArgumentParser())
+    parser = argparse.ArgumentParser()
     parser.add_argument("source", nargs="?", default="digits")
     main(**vars(parser.parse_args()))

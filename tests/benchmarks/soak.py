@@ -20,7 +20,6 @@ STUDY = {
     "tasks": {"t": {"data": "cells.npz", "noise": {"kind": "symmetric", "rate": 0.3}}},
     "methods": ["erm", "coteaching", "elr", "crt"],
     "recipe": {"epochs": 8, "batch_size": 16, "lr": 3e-3},
-    "search": {"trials": 20},
     "seeds": 5,
     "save_every": 0,
 }
@@ -49,7 +48,7 @@ def main(faults):
     chance = random.Random(0)
     with tempfile.TemporaryDirectory() as scratch:
         study, calm, out = (
-            write_study(Path(scratch), **STUDY),
+            write_study(Path(scratch), search={"trials": max(20, faults)}, **STUDY),
             Path(scratch, "calm"),
             Path(scratch, "out"),
         )
@@ -79,4 +78,4 @@ def main(faults):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 20)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 100)

@@ -5,8 +5,6 @@ import warnings
 from typing import NamedTuple
 
 import torch
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.mixture import GaussianMixture
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -162,6 +160,10 @@ def clean_probability(losses: Tensor) -> Tensor:
     scaled = min_max_scaled(losses.cpu().double().nan_to_num())
     if not scaled.any():
         return torch.ones_like(losses)
+    # Here, since every worker imports this module and scikit-learn takes a second.
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.mixture import GaussianMixture
+
     seed = int(torch.randint(2**31, ()))
     mixture = GaussianMixture(2, max_iter=10, tol=1e-2, reg_covar=5e-4, random_state=seed)
     values = scaled[:, None].numpy()
