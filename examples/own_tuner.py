@@ -1,4 +1,4 @@
-"""Evenhand's trainable in a Tuner of your own. See docs/clusters.md for what a stock Ray sends."""
+"""Evenhand's trainable in a Tuner of your own. See docs/how-to/clusters.md for what a stock Ray sends."""
 
 from ray import tune
 from ray.tune.search.optuna import OptunaSearch

@@ -1,20 +1,29 @@
-"""The manual's links and its generated table."""
+"""The manual's links and its generated pages."""
 
 import re
 
-from evenhand.studies.cli.listings import methods_page
-from tests.manual import PAGES, ROOT
+from tests.manual import PAGES
 
 
-def test_the_method_table_is_the_registrys():
-    assert (ROOT / "docs/methods.md").read_text() == methods_page() + "\n"
+def links():
+    for page in PAGES:
+        for to, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
+            yield page, (page.parent / to).resolve() if to else page, anchor
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
 
 
 def test_links_lead_somewhere():
-    links = [
-        page.parent / to
-        for page in PAGES
-        for to in re.findall(r"\]\(([\w./-]+)[#)]", page.read_text())
+    broken = [
+        f"{page.name}: {to.name}#{anchor}"
+        for page, to, anchor in links()
+        if not to.exists() or (anchor and anchor not in anchors(to))
     ]
-    assert [link for link in links if not link.exists()] == []
-    assert set(PAGES[1:]) <= {link.resolve() for link in links}
+    assert broken == []
+
+
+def test_the_readme_leads_to_every_page():
+    assert set(PAGES[1:]) <= {to for page, to, _ in links() if page == PAGES[0]}

@@ -131,7 +131,7 @@ def test_the_commands_run_in_the_order_in_which_they_are_shown(offline, monkeypa
 
 def test_the_commands_for_clusters_use_flags_that_exist():
     run = typer.main.get_command(cli.app).commands["run"]
-    text = "\n".join(blocks(ROOT / "docs" / NEEDS_A_CLUSTER, "(?:sh|yaml)"))
+    text = "\n".join(blocks(ROOT / "docs/how-to" / NEEDS_A_CLUSTER, "(?:sh|yaml)"))
     text += "".join(path.read_text() for path in (ROOT / "examples/clusters").iterdir())
     text = text.replace("\n    --", " --")
     lines = [line.partition("evenhand run")[2] for line in text.splitlines()]

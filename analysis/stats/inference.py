@@ -1,4 +1,4 @@
-"""Intervals and tests that hold with few seeds; docs/statistics.md gives the methods.
+"""Intervals and tests that hold with few seeds; docs/explanation/statistics.md gives the methods.
 
 `scores` is always (..., methods, units), with NaN where a run is missing. A unit is a seed, a
 repeat of the search or a fold. Leading axes are independent studies, so simulations test this very

@@ -1,6 +1,6 @@
 # kubectl apply -f examples/clusters/rayjob.yaml
 # IMAGE needs Evenhand and ray[default]. The claim holds the study, its data and its results.
-# Delete the job and apply it again to resume. See docs/clusters.md.
+# Delete the job and apply it again to resume. See docs/how-to/clusters.md.
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:

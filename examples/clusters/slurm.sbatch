@@ -1,6 +1,6 @@
 #!/bin/bash
 # sbatch examples/clusters/slurm.sbatch --study study.yaml --out results/big
-# Submit it from the environment that has Evenhand, and again to resume. See docs/clusters.md.
+# Submit it from the environment that has Evenhand, and again to resume. See docs/how-to/clusters.md.
 #SBATCH --job-name=evenhand
 #SBATCH --nodes=4
 # Two Rays on one node would ask for the same ports.

@@ -81,7 +81,7 @@ def _describe(name: str, parameter: Parameter) -> str:
 
 
 def methods_page() -> str:
-    """docs/methods.md."""
+    """docs/reference/methods.md."""
     lines = [
         "# Methods",
         "",

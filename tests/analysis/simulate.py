@@ -66,7 +66,7 @@ def near_copies(rng, units):
 
 
 def print_figures():
-    """The figures of docs/statistics.md."""
+    """The figures of docs/explanation/statistics.md."""
     rng = np.random.default_rng(0)
     for methods in (2, 3, 10, 35):
         for units in (2, 3, 5, 10):

@@ -1,6 +1,6 @@
 """Cross-validation of real classifiers on simulated patients, where the true scores are known.
 
-python -m tests.analysis.simulate_folds prints the figures of docs/statistics.md.
+python -m tests.analysis.simulate_folds prints the figures of docs/explanation/statistics.md.
 """
 
 import numpy as np

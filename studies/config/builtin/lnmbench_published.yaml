@@ -1,6 +1,6 @@
 # The 18 settings of LNMBench (Ma et al. 2025). The MedMNIST sets are downloaded. The three with
-# real noise run if their files are in $EVENHAND_DATA; docs/departures.md says how they differ.
-# docs/label-noise-methods.md lists the details of the published recipes that are not reproduced.
+# real noise run if their files are in $EVENHAND_DATA; docs/explanation/departures.md says how they differ.
+# docs/reference/method-notes.md lists the details of the published recipes that are not reproduced.
 name: lnmbench_published
 description: LNMBench's noisy tasks, with each method's published recipe as its fixed arm
 skip_absent: true
