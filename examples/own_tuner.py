@@ -1,4 +1,7 @@
-"""Evenhand's trainable in a Tuner of your own. See docs/how-to/clusters.md for what a stock Ray sends."""
+"""Evenhand's trainable in a Tuner of your own.
+
+docs/how-to/clusters.md says what a stock Ray sends off the machine.
+"""
 
 from ray import tune
 from ray.tune.search.optuna import OptunaSearch

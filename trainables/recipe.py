@@ -2,6 +2,7 @@
 
 A key is declared here once, with its traits. Study files, searches, sweeps, the names of runs
 and the report all read those traits, so a new key needs only this file and the code that uses it.
+Its default must train as before it existed, since stored runs lack the key.
 """
 
 from collections.abc import Callable
@@ -41,7 +42,33 @@ def _key(default: Any, **traits: Any) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe(Section):
-    """A new key's default must train as before it existed, since stored runs lack the key."""
+    """The keys under `recipe`: the training settings that every method has.
+
+    Attributes:
+        optimizer: `nesterov` is SGD with Nesterov's momentum.
+        finetune: What learns beside the classifier. With `head`, nothing does.
+        lr: The learning rate.
+        weight_decay: Pulls the weights towards 0.
+        batch_size: An epoch is cut into batches of nearly equal size, none larger than this, so
+            that no last one of a few images upsets batch norm.
+        epochs: The passes over the training split. It is never searched.
+        schedule: How the learning rate falls. `step` divides it by ten at each milestone, and
+            `linear` takes it to 0 from the first milestone on.
+        milestones: Shares of the epochs, for `step` and `linear`.
+        augment: The name of an augmentation, or a Python file.
+        momentum: For `sgd` and `nesterov`.
+        stage2_epochs: The epochs that a derived method adds to its parent's. By default as many
+            again.
+        stage2_features: A second stage trains on features that are computed once. With `augmented`,
+            the frozen encoder sees augmented images at every step.
+        rank: The rank of LoRA's matrices, or the width of an adapter.
+        cached_views: With `finetune: head`, in how many augmented copies each training image is
+            encoded.
+        warmup: The share of the epochs over which the learning rate rises from 0.
+        layer_decay: Each block's learning rate is this times that of the block above it.
+        drop_path: The chance that the last block's branch is skipped. It falls to 0 at the first
+            block.
+    """
 
     # These two come first, since the ranges of the next two follow them.
     optimizer: Optimizer = _key("adam", searchable=True)
@@ -51,7 +78,6 @@ class Recipe(Section):
     batch_size: int = _key(128, searchable=True)
     epochs: int = _key(10, transferred=False)
     schedule: Schedule = _key("constant", searchable=True)
-    # Shares of the epochs.
     milestones: tuple[float, ...] = _key(
         (0.4, 0.8), acts=lambda recipe: recipe.schedule in ("step", "linear")
     )
@@ -63,13 +89,11 @@ class Recipe(Section):
     stage2_features: Literal["cached", "augmented"] = _key(
         "cached", transferred=False, role="frozen"
     )
-    # Of LoRA's matrices, or the width of an adapter.
     rank: int = _key(8, searchable=True, acts=lambda recipe: recipe.finetune in ("lora", "adapter"))
-    # Augmented copies of each training image whose features are kept.
     cached_views: int = _key(
         4, transferred=False, acts=lambda r: r.finetune == "head" and r.augment != "none"
     )
-    warmup: float = _key(0.0, searchable=True)  # a share of the epochs
+    warmup: float = _key(0.0, searchable=True)
     layer_decay: float = _key(1.0, searchable=True, acts=lambda recipe: recipe.finetune != "head")
     drop_path: float = _key(0.0, searchable=True, acts=lambda recipe: recipe.finetune != "head")
 

@@ -40,7 +40,7 @@ def alerts(study: Study) -> Iterator[str]:
     if study.manifest.search.get("pruning") == "asha":
         yield (
             "Trials were pruned with ASHA. That works against methods that look bad early in "
-            "training, and a rerun may find other configurations."
+            "training."
         )
     warned: dict[str, list[str]] = {}
     for name, task in study.manifest.tasks.items():

@@ -12,6 +12,25 @@ import typer
 from typer import Argument, Option
 
 from evenhand.analysis.errors import AnalysisError
+from evenhand.studies.cli import model_commands
+from evenhand.studies.cli.options import (
+    Address,
+    AsJson,
+    Backbones,
+    Data,
+    Epochs,
+    Folder,
+    Methods,
+    Seeds,
+    Settings,
+    StudyName,
+    StudyOut,
+    Trials,
+    TrustCode,
+    Workers,
+    data_source,
+    study_changes,
+)
 from evenhand.trainables.errors import InputError
 from evenhand.trainables.job_files import StoreError
 from evenhand.trainables.start_up import collector_paused, keep_imports_out_of_collection
@@ -21,7 +40,7 @@ STOPPED = (
     "Interrupted. Finished runs are kept: the same command resumes, and `evenhand report` shows "
     "them."
 )
-SHORTCUTS = ("data", "methods", "backbones", "trials", "seeds", "epochs")
+
 
 app = typer.Typer(
     help="Does a ranking of methods survive when each gets the same tuning budget?",
@@ -30,31 +49,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-StudyName = Annotated[
-    str, Option("--study", metavar="NAME_OR_FILE", help="See `list studies`. Or a bundle.")
-]
-Settings = Annotated[
-    list[str] | None,
-    Option("--set", metavar="KEY=VALUE", help="Any study key, as in recipe.lr=1e-3."),
-]
-Data = Annotated[str | None, Option(help="The data of every task: a name or a path.")]
-Methods = Annotated[str | None, Option(help="The methods of every task, with commas.")]
-Backbones = Annotated[
-    str | None,
-    Option(help="Names of timm or of the Hugging Face Hub, folders or files, with commas."),
-]
-Trials = Annotated[int | None, Option(help="Trials per cell; 0 runs the fixed arm alone.")]
-Seeds = Annotated[int | None, Option(help="Final runs per arm.")]
-Epochs = Annotated[int | None, Option(help="Epochs of every run.")]
-Workers = Annotated[int | None, Option(help="Runs at a time. Default: as many as fit.")]
-StudyOut = Annotated[Path | None, Option(help="The study's folder. Default: results/<name>.")]
-Address = Annotated[str | None, Option(help="Join this Ray cluster. Default: $RAY_ADDRESS.")]
-Folder = Annotated[Path, Argument(metavar="DIR", help="A study's folder.")]
-ModelFolder = Annotated[Path, Argument(metavar="MODEL_DIR", help="As `train` wrote it.")]
-Prevalence = Annotated[float | None, Option(help="Show predictive values at this one, as 0.02.")]
-AsJson = Annotated[bool, Option("--json", help="For programs.")]
-TrustCode = Annotated[bool, Option("--trust-code", help="Run the Python code that the file holds.")]
 
 
 class CacheAction(StrEnum):
@@ -102,7 +96,7 @@ def run(
 
         keep_imports_out_of_collection()
 
-    changes = _changes(settings, data, methods, backbones, trials, seeds, epochs)
+    changes = study_changes(settings, data, methods, backbones, trials, seeds, epochs)
     try:
         result = run_study(
             study,
@@ -138,7 +132,7 @@ def plan(
     """Check a study and estimate its cost, without training it."""
     from evenhand.studies.cli.plan import plan_study
 
-    changes = _changes(settings, data, methods, backbones, trials, seeds, epochs)
+    changes = study_changes(settings, data, methods, backbones, trials, seeds, epochs)
     plan_study(study, out, changes, address, workers)
 
 
@@ -210,89 +204,10 @@ def merge(
     typer.echo(f"Report: {page}")
 
 
-@app.command()
-def train(
-    config: Annotated[Path, Argument(metavar="CONFIG.yaml", help="From a study's best_configs/.")],
-    out: Annotated[Path, Option(help="A new folder for the model.")],
-    seed: Annotated[int, Option(help="A final run's seed repeats that run.")] = 0,
-    data: Annotated[str | None, Option(help="Where the data is now, if it has moved.")] = None,
-    suspects: Annotated[
-        bool, Option("--suspects", help="Rank the training labels by doubt.")
-    ] = False,
-    specificity: Annotated[float | None, Option(help="Set the threshold for this, as 0.9.")] = None,
-    sensitivity: Annotated[float | None, Option(help="Or for this, as 0.95.")] = None,
-    prevalence: Prevalence = None,
-    trust_code: TrustCode = False,
-) -> None:
-    """Train and calibrate one exported configuration, without Ray."""
-    from evenhand.studies.cli.train import train
-
-    asked = {"specificity": specificity, "sensitivity": sensitivity}
-    threshold = {name: level for name, level in asked.items() if level is not None} or None
-    train(
-        config,
-        out,
-        seed=seed,
-        data=data,
-        suspects=suspects,
-        threshold=threshold,
-        prevalence=prevalence,
-        trust_code=trust_code,
-    )
-
-
-@app.command()
-def predict(
-    models: Annotated[
-        list[Path],
-        Argument(metavar="MODEL_DIR...", help="As `train` wrote it. Several are averaged."),
-    ],
-    images: Annotated[
-        Path, Argument(metavar="IMAGES", help="An image, a folder, a zip or an .npz.")
-    ],
-    out: Annotated[Path, Option(metavar="FILE.csv", help="A new file for the probabilities.")],
-    trust_code: TrustCode = False,
-) -> None:
-    """Give class probabilities for new images."""
-    from evenhand.studies.cli.predict import predict
-    from evenhand.studies.results.tables import write_csv
-
-    if out.exists():
-        raise InputError(f"{out} exists already. Give a new --out.")
-    table = predict(models, images, trust_code=trust_code)
-    write_csv(table, out)
-    typer.echo(f"Wrote the probabilities of {len(table):,} images to {out}")
-
-
-@app.command()
-def evaluate(
-    model: ModelFolder,
-    data: Annotated[str, Argument(metavar="DATA", help="Labelled: a name, a path or a mapping.")],
-    out: Annotated[Path, Option(help="A new folder for the scores and the page.")],
-    subgroups: Annotated[
-        str | None, Option(help="Columns of the label table, with commas. Default: the task's.")
-    ] = None,
-    prevalence: Prevalence = None,
-    trust_code: TrustCode = False,
-) -> None:
-    """Score a stored model on labelled data."""
-    from evenhand.studies.cli.evaluate import evaluate
-
-    columns = [name.strip() for name in (subgroups or "").split(",") if name.strip()]
-    evaluate(model, _source(data, "DATA"), out, columns, prevalence, trust_code)
-
-
-@app.command()
-def export(
-    model: ModelFolder,
-    onnx: Annotated[Path, Option(metavar="FILE.onnx", help="A new file.")],
-    images: Annotated[Path | None, Option(help="Check the file on these, not on patterns.")] = None,
-    trust_code: TrustCode = False,
-) -> None:
-    """Write a model for use without Evenhand, and check it against `predict`."""
-    from evenhand.studies.cli.export import export_onnx
-
-    typer.echo(export_onnx(model, onnx, images, trust_code))
+app.command()(model_commands.train)
+app.command()(model_commands.predict)
+app.command()(model_commands.evaluate)
+app.command()(model_commands.export)
 
 
 @app.command()
@@ -333,7 +248,7 @@ def show_data(
     from evenhand.studies.cli.terminal import new_console
     from evenhand.trainables.data.sources import load_dataset
 
-    dataset = load_dataset(_source(source, "SOURCE"), seed)
+    dataset = load_dataset(data_source(source, "SOURCE"), seed)
     if sheet is None and not as_json:
         sheet = Path("results", "samples", f"{dataset.train.fingerprint[:8]}.png")
     if sheet:
@@ -349,7 +264,9 @@ def show_data(
 
 @app.command()
 def cache(
-    action: Annotated[CacheAction, Argument(case_sensitive=False)] = CacheAction.list,
+    action: Annotated[
+        CacheAction, Argument(case_sensitive=False, help="`list` or `clear`.")
+    ] = CacheAction.list,
     which: Annotated[
         list[str] | None,
         Argument(metavar="[WHICH]...", help="To clear: images, features, or names. Default: all."),
@@ -363,7 +280,8 @@ def cache(
 
 @app.command("list")
 def show_list(
-    kind: Annotated[Kind, Argument(case_sensitive=False)], as_json: AsJson = False
+    kind: Annotated[Kind, Argument(case_sensitive=False, help="One of those four words.")],
+    as_json: AsJson = False,
 ) -> None:
     """List methods, backbones, datasets or studies."""
     from evenhand.studies.cli import listings
@@ -382,27 +300,6 @@ def show_list(
             text = "; ".join(value) if isinstance(value, list) else value
             typer.echo(f"  {key.replace('_', ' ')}: {text}")
     return None
-
-
-def _source(text: str, origin: str) -> Any:
-    from evenhand.studies.config.files import parse_yaml
-
-    return parse_yaml(text, origin) if text.startswith("{") else text
-
-
-def _changes(settings: list[str] | None, *shortcuts: Any) -> dict[str, Any]:
-    from evenhand.studies.config.files import parse_yaml
-
-    given = zip(SHORTCUTS, shortcuts, strict=True)
-    changes = {name: value for name, value in given if value is not None}
-    if "data" in changes:
-        changes["data"] = _source(changes["data"], "--data")
-    for setting in settings or ():
-        key, equals, value = setting.partition("=")
-        if not equals:
-            raise InputError(f"--set takes KEY=VALUE, such as recipe.lr=1e-3, not '{setting}'.")
-        changes[key.strip()] = parse_yaml(value, f"--set {key}")
-    return changes
 
 
 def _hang_up(*_: Any) -> None:

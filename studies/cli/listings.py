@@ -1,6 +1,5 @@
 """What there is: methods, backbones, data sets and built-in studies."""
 
-from itertools import groupby
 from typing import Any
 
 from evenhand.search_spaces import SPACES
@@ -78,34 +77,3 @@ def _describe(name: str, parameter: Parameter) -> str:
     scale = {"linear": "", "log": ", log", "near_one": ", log of 1 − x"}[parameter.scale]
     zero = "0, or " * parameter.zero
     return f"{name} = {parameter.fixed:g} ({zero}{parameter.low:g} to {parameter.high:g}{scale})"
-
-
-def methods_page() -> str:
-    """docs/reference/methods.md."""
-    lines = [
-        "# Methods",
-        "",
-        "Generated from the registry, as `evenhand list methods` is. A parameter shows its fixed",
-        "value, then its range. Methods that fill different slots can be combined. The notes on",
-        "[long-tail](long-tail-methods.md), [feature](feature-methods.md) and",
-        "[label-noise](label-noise-methods.md) methods say where each departs from its source.",
-    ]
-    for family, rows in groupby(methods(), key=lambda row: row["family"]):
-        lines += ["", f"## {family.capitalize()}", ""]
-        lines += ["| method | paper | parameters | traits |", "| --- | --- | --- | --- |"]
-        for row in rows:
-            traits = [f"{key} `{row[key]}`" for key in ("parent", "slot") if row[key]]
-            traits += ["multi-label"] * ("multi" in row["labels"])
-            traits += ["told the noise rate"] * row["needs_noise_rate"]
-            cells = (
-                f"`{row['name']}`",
-                row["paper"],
-                "<br>".join(row["parameters"]),
-                ", ".join(traits),
-            )
-            lines.append(f"| {' | '.join(cells)} |")
-    return "\n".join(lines)
-
-
-if __name__ == "__main__":
-    print(methods_page())

@@ -10,8 +10,9 @@ from evenhand.studies.config import spaces
 from evenhand.studies.config.files import paths_as_text, read_mapping
 from evenhand.studies.config.method_specs import default_space, earlier_params
 from evenhand.studies.config.preparation import prepare
-from evenhand.studies.config.schema import Ood, Study, validated
+from evenhand.studies.config.schema import Ood, Study
 from evenhand.studies.config.study_file import resolve_model, resolve_paths, resolve_sources
+from evenhand.studies.config.validation import validated
 from evenhand.trainables.backbones.encoders import check_name
 from evenhand.trainables.config import Compute, MethodConfig, RunConfig
 from evenhand.trainables.data.augment.from_file import register

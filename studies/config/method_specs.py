@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 from evenhand.search_spaces.defaults import Defaults, earlier_values
 from evenhand.search_spaces.ranges import Choice, Fixed, Parameter, Range, Searched, Space
 from evenhand.studies.config import spaces
-from evenhand.studies.config.schema import MethodEntry, Study, TaskEntry, validated
+from evenhand.studies.config.schema import MethodEntry, Study, TaskEntry
+from evenhand.studies.config.validation import validated
 from evenhand.trainables.config import MethodConfig, Stage, Values
 from evenhand.trainables.errors import InputError
 from evenhand.trainables.methods.base import Method

@@ -1,72 +1,36 @@
-"""The keys of a study file, and one clear message where they are wrong."""
+"""The keys of a study file. The manual's reference is made from these docstrings."""
 
 import json
 import re
-import unicodedata
-from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     PrivateAttr,
-    TypeAdapter,
-    ValidationError,
     model_validator,
 )
 
 from evenhand.search_spaces.defaults import Defaults
+from evenhand.studies.config.validation import (
+    Channels,
+    Name,
+    Names,
+    Section,
+    Values,
+    as_list,
+    as_stored,
+    lower_case,
+    name_or_file,
+)
 from evenhand.trainables import config
 from evenhand.trainables.data.sources import resolve_images
-from evenhand.trainables.errors import InputError, unknown
-from evenhand.trainables.recipe import RECIPE_KEYS, Recipe
 from evenhand.trainables.user_code import is_code, split_name
 
 SEEDS_PER_REPEAT = 1000
 MAX_SWEEP_VALUES = 32
-
-# Words whose letter case carries no meaning.
-_WORDS = {
-    "gpus_per_run",
-    "kind",
-    "validation",
-    "metric",
-    "checkpoint",
-    "pruning",
-    "precision",
-    "over",
-    "pooling",
-}
-_WORDS |= {name for name, default in vars(Recipe()).items() if isinstance(default, str)}
-
-T = TypeVar("T")
-
-
-def _folder_name(name: str) -> str:
-    name = unicodedata.normalize("NFC", name)
-    if not re.fullmatch(r"\w([\w.+\- ]{0,78}[\w+\-])?", name):
-        raise ValueError(
-            f"'{name}' will name a folder: use up to 80 letters, digits, spaces and . _ + -"
-        )
-    return name
-
-
-def _lower_case(values: Any) -> Any:
-    if not isinstance(values, dict):
-        return values
-    lowered = {str(key).lower(): value for key, value in values.items()}
-    if len(lowered) < len(values):
-        raise ValueError("a key is given twice, in different letter case")
-    words = {k: _name_or_file(v) for k, v in lowered.items() if k in _WORDS and isinstance(v, str)}
-    return lowered | words
-
-
-def _name_or_file(text: str) -> str:
-    return text if text.endswith(".py") else text.lower()
 
 
 def usual_name(parts: list[str]) -> str:
@@ -74,64 +38,23 @@ def usual_name(parts: list[str]) -> str:
     return "+".join((is_code(part) and split_name(part)[1]) or Path(part).stem for part in parts)
 
 
-def _as_list(value: Any) -> Any:
-    if isinstance(value, str):
-        return [item.strip() for item in value.split(",") if item.strip()]
-    return [value] if isinstance(value, dict | int) else value
-
-
-def _as_stored(values: dict[str, Any]) -> dict[str, Any]:
-    """Through JSON, so that a value is the same before and after it has been stored."""
-    return json.loads(json.dumps(values, default=str))
-
-
-def _for_each_channel(value: Any) -> Any:
-    values = _as_list(value.strip("()")) if isinstance(value, str) else value
-    values = values if isinstance(values, list | tuple) else [values]
-    if len(values) not in (1, 3):
-        raise ValueError("give one number, or a list of three: red, green and blue")
-    return [*values] * (3 // len(values))
-
-
-Name = Annotated[str, AfterValidator(_folder_name)]
-Values = Annotated[
-    dict[str, Any],
-    BeforeValidator(_lower_case),
-    AfterValidator(_as_stored),
-]
-Names = Annotated[list[str], BeforeValidator(_as_list), Field(min_length=1)]
-Channels = Annotated[tuple[float, float, float], BeforeValidator(_for_each_channel)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _tidy(cls, values: Any) -> Any:
-        values = _lower_case(cls.expand(values))
-        if not isinstance(values, dict):
-            return values
-        for key in values:
-            if key not in cls.model_fields:
-                raise unknown("key", key, cls.model_fields)
-        return cls.complete({key: value for key, value in values.items() if value is not None})
-
-    @classmethod
-    def expand(cls, values: Any) -> Any:
-        """Turn a short form into the mapping."""
-        return values
-
-    @classmethod
-    def complete(cls, values: dict[str, Any]) -> dict[str, Any]:
-        """Fill the keys that follow from others."""
-        return values
-
-    def given(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", exclude_none=True)
-
-
 class MethodEntry(Section):
+    """The keys of an entry under `methods`, where it is more than a name.
+
+    Attributes:
+        name: Its name in tables and folders. By default it is that of the method.
+        method: A built-in method or a Python file. A list, or names joined by `+`, combines
+            several.
+        parent: For a derived method, the one whose trained network it starts from: a name or a
+            mapping like this one.
+        params: The method's own parameters in the fixed arm. The search may replace them.
+        hold: Parameters or recipe keys that keep this value in every trial and arm, for an
+            ablation.
+        recipe: Replaces keys of the recipe for this method. For a derived method, they apply to its
+            second stage.
+        space: Replaces ranges of the search for this method.
+    """
+
     name: Name
     method: list[str] = Field(min_length=1)  # its parts
     parent: "str | MethodEntry | None" = None
@@ -157,11 +80,29 @@ class MethodEntry(Section):
 
 
 class BackboneEntry(Section):
+    """The keys of an entry under `backbones`, where it is more than a name.
+
+    Attributes:
+        name: Its name in tables and folders. By default it is the last part of `model`.
+        model: A name of timm or of transformers, a folder, or a Python file.
+        weights: `pretrained`, `random` or a checkpoint file.
+        input_size: The side in pixels that the model gets. By default it is the model's own, or
+            else that of the stored images and at least 28.
+        arguments: Passed to `timm.create_model`, to the transformers configuration, or to your
+            `build`.
+        mean: Subtracted from the pixels, which run from 0 to 1. Give one number, or one for each of
+            red, green and blue. By default it is the model's own.
+        std: Then divides them. Give it together with `mean`.
+        pooling: How the features are made from the model's output: the class token, the mean, the
+            maximum, or the first two side by side. By default it is the model's own way.
+        prefix: A part of the tensors' names, which picks one network from a checkpoint of several.
+    """
+
     name: Name
     model: str
     weights: str = "pretrained"
     input_size: int | None = Field(default=None, ge=4, le=4096)
-    arguments: Annotated[dict[str, Any], AfterValidator(_as_stored)] | None = None
+    arguments: Annotated[dict[str, Any], AfterValidator(as_stored)] | None = None
     mean: Channels | None = None
     std: Channels | None = None
     pooling: config.Pooling | None = None
@@ -187,10 +128,19 @@ def backbone_name(model: str) -> str:
     return last.removesuffix(".py").partition("@")[0].lower()
 
 
-Methods = Annotated[list[MethodEntry], BeforeValidator(_as_list), Field(min_length=1)]
+Methods = Annotated[list[MethodEntry], BeforeValidator(as_list), Field(min_length=1)]
 
 
 class Noise(Section):
+    """The keys of a task's `noise`.
+
+    Attributes:
+        kind: `symmetric`, `pair`, `asymmetric`, `instance`, `part_dependent` or `real`.
+        rate: The share of the training and validation labels to change.
+        assumed_rate: The rate that is told to the methods that need one. By default it is `rate`.
+        map: For `asymmetric`, the look-alike of each class, as in `{mel: nv}`.
+    """
+
     kind: str
     rate: float | None = None
     assumed_rate: float | None = None
@@ -198,6 +148,14 @@ class Noise(Section):
 
 
 class Ood(Section):
+    """A task's `ood` takes exactly one of these keys.
+
+    Attributes:
+        images: A second set of images, which needs no labels.
+        classes: The classes to hold out of training.
+        rarest: Holds out this many classes, those with the fewest training images.
+    """
+
     images: str | None = Field(default=None, min_length=1)
     classes: Names | None = None
     rarest: int | None = Field(default=None, ge=1, strict=True)
@@ -224,6 +182,38 @@ def _folds(value: Any) -> int | str:
 
 
 class TaskEntry(Section):
+    """The keys of each entry under `tasks`.
+
+    Attributes:
+        data: The name of a data set, a path, or a mapping with the keys of the next section.
+        data_seed: Draws the split, the cuts and the noise. All runs of the task see the same draw.
+        max_train: Keeps this many training images, in the classes' proportions, before any other
+            cut.
+        imbalance: Cuts the training split to a long tail with this ratio of the largest class to
+            the smallest. Of C classes, that of rank c (from 0) keeps the largest count times
+            imbalance^(−c/(C−1)) images, and at least one.
+        noise: Adds wrong labels, after the cuts.
+        validation: `balanced` cuts the validation split to equal classes, and `matched` cuts it to
+            the training split's proportions.
+        groups: With `[h, m]`, the h largest classes are the head, those up to rank m the medium,
+            and the rest the tail. By default each is a third of the classes.
+        metric: The score that the search maximises and the ranking uses. By default it is
+            `balanced_accuracy`, with noise `accuracy`, and with several labels for an image
+            `auprc`. A task with both `noise` and `imbalance` must name it.
+        checkpoint: Which epochs count. By default it is `best_val`, and with noise `last5`.
+        ood: Foreign images or held-out classes, which the final runs try to detect.
+        folds: For cross-validation, the number of folds or the column that numbers them.
+        positive: The classes that count as the disease.
+        threshold: What a trained model's threshold aims at, as in `{specificity: 0.9}`.
+        prevalence: The share of the disease at which predictive values are shown.
+        subgroups: Columns of the label table, for each of whose values the scores are shown.
+        external: Further labelled data by name, which is only scored.
+        tag: Tasks with the same tag are grouped in the report's summaries.
+        methods: Replaces the study's list of methods in this task.
+        recipe: Replaces keys of the study's recipe in this task.
+        suspects: Lists the training labels that look wrong. This costs one more pass in each epoch.
+    """
+
     data: Any = None
     data_seed: int = Field(default=0, ge=0, lt=2**32)
     max_train: int | None = Field(default=None, ge=2)
@@ -236,7 +226,7 @@ class TaskEntry(Section):
     ood: Ood | None = None
     folds: Annotated[Any, AfterValidator(_folds)] = None
     positive: Names | None = None
-    threshold: Annotated[dict[str, float], BeforeValidator(_lower_case)] | None = None
+    threshold: Annotated[dict[str, float], BeforeValidator(lower_case)] | None = None
     prevalence: float | None = None
     subgroups: Names | None = None
     external: dict[Name, Any] | None = None
@@ -252,7 +242,26 @@ class TaskEntry(Section):
 
 
 class Search(Section):
-    sampler: Annotated[str, AfterValidator(_name_or_file)] | None = None  # the folder's, else gp
+    """The keys under `search`.
+
+    Attributes:
+        sampler: What proposes the trials: `gp`, `tpe`, `random` or a Python file. A new study takes
+            `gp`, and a folder keeps its sampler.
+        trials: How many configurations each method tries, on each task and backbone. With 0, only
+            the fixed arm runs.
+        startup: How many of the trials are chosen before any result is known, the fixed one
+            included.
+        parallel: How many trials of one search may train at a time. This changes the proposals.
+        repeats: How often the whole search is made, each time with its own final seeds.
+        share: Whether a derived method reuses the networks of its parent's trials. If not, it
+            trains its own, at full cost.
+        per_fold: Whether each fold of a cross-validation has a search of its own.
+        pruning: With `asha`, trials that look bad are stopped early.
+        seed: Draws other start trials and proposals.
+        space: Replaces ranges, for every method that has the key.
+    """
+
+    sampler: Annotated[str, AfterValidator(name_or_file)] | None = None
     trials: int = Field(default=12, ge=0, le=10_000)
     startup: int = Field(default=5, ge=1, le=1024)
     parallel: int = Field(default=2, ge=1)
@@ -265,13 +274,20 @@ class Search(Section):
 
 
 class Sweep(Section):
+    """The keys under `sweep`.
+
+    Attributes:
+        over: The key to vary, such as `imbalance`, `noise.rate`, `input_size` or `backbone`.
+        values: A list of up to 32 values, or a mapping from labels to values.
+    """
+
     over: str
     values: dict[str, Any] = Field(default={}, max_length=MAX_SWEEP_VALUES)  # by label
 
     @classmethod
     def complete(cls, values: dict[str, Any]) -> dict[str, Any]:
         points = values.get("values", {})
-        points = _as_list(points) if isinstance(points, str) else points
+        points = as_list(points) if isinstance(points, str) else points
         if not isinstance(points, list | dict):
             raise ValueError("`values` must be a list, such as [10, 100]")
         pairs = points.items() if isinstance(points, dict) else ((_label(v), v) for v in points)
@@ -292,12 +308,49 @@ def _label(value: Any) -> str:
 
 
 class Study(Section):
+    """The keys at the top of a study file.
+
+    Attributes:
+        name: Names the study's folder, `results/<name>`. By default it is the file's name.
+        description: A sentence that heads the report.
+        tasks: Each task under a name of your choice. A task is a data set with a way to score it.
+        methods: The methods to compare. Each is a name, a Python file or a mapping.
+        multilabel_methods: Replaces `methods` in the tasks whose images can have several labels.
+        backbones: The networks to train. Each is a name or a mapping.
+        image_size: The side in pixels at which image files are decoded, in tasks whose `data` gives
+            no `size`. By default it is 64.
+        recipe: The training settings that all methods share in the fixed arm.
+        search: How each method is tuned.
+        sweep: Repeats the whole study for each of several values of one key.
+        seeds: How many final runs each arm gets, up to 1,000.
+        baseline: The method that the others are compared with. By default it is the first `erm`,
+            `ce` or `bce` in the list.
+        focus: The method that the verdict is about, such as your own.
+        transferred: Whether to run the third arm, in which every method uses the baseline's tuned
+            recipe.
+        skip_absent: Leaves out the tasks whose data is not on this machine, and says how to get it.
+        designs: The sets of changes from which `--time` chooses. It takes the last one that fits.
+        threads: The CPU threads of each run. A new study takes 1, and a folder keeps its number.
+        precision: `auto` means `bfloat16` on GPUs that have it, on Intel CPUs with AMX and on AMD
+            CPUs with AVX-512. It means `float16` on older GPUs from the V100 on, and else
+            `float32`.
+        compile: Whether encoders train through `torch.compile`. In a new study they do not, and a
+            folder keeps its setting.
+        gpus_per_run: The share of a GPU that each run reserves, by default 1 if there are GPUs.
+            0.25 puts four runs on each, `auto` as many as fit in its memory, up to eight, and 0
+            uses CPUs.
+        network_cache_gb: The disk space for the networks that derived methods start from.
+        save_every: The seconds between two saves of a long run's state, each at the end of an
+            epoch.
+        run_time_limit: The seconds after which a run is ended and counts as failed.
+    """
+
     name: Name
     description: str = ""
     tasks: dict[Name, TaskEntry] = Field(min_length=1)
     methods: Methods | None = None
     multilabel_methods: Methods | None = None
-    backbones: Annotated[list[BackboneEntry], BeforeValidator(_as_list), Field(min_length=1)]
+    backbones: Annotated[list[BackboneEntry], BeforeValidator(as_list), Field(min_length=1)]
     image_size: int | None = Field(default=None, ge=4, le=2048)
     recipe: Values = {}
     search: Search = Search()
@@ -307,14 +360,14 @@ class Study(Section):
     focus: str | None = None
     transferred: bool = True
     skip_absent: bool = False
-    designs: list[dict[str, Any]] | None = None  # for --time: changes, of which the last is best
+    designs: list[dict[str, Any]] | None = None
     threads: int | None = Field(default=None, ge=1, le=1024)
     precision: config.Precision = "auto"
-    compile: bool | None = None  # the folder's, else off
+    compile: bool | None = None
     gpus_per_run: Annotated[float, Field(ge=0, le=1)] | Literal["auto"] | None = None
     network_cache_gb: float = Field(default=5, ge=0)
     save_every: float = Field(default=120, ge=0)
-    run_time_limit: float | None = Field(default=None, gt=0, le=1e8)  # seconds
+    run_time_limit: float | None = Field(default=None, gt=0, le=1e8)
 
     _defaults: Defaults = PrivateAttr(default_factory=Defaults)
 
@@ -338,32 +391,3 @@ class Study(Section):
         lists = [self.methods, self.multilabel_methods, *(t.methods for t in self.tasks.values())]
         listed = [entry for methods in lists for entry in methods or ()]
         return listed + [entry.parent for entry in listed if isinstance(entry.parent, MethodEntry)]
-
-
-def validated(kind: type[T], values: Any, where: object) -> T:
-    """`values` as a `kind`, or an InputError that names the first faulty key."""
-    try:
-        return TypeAdapter(kind).validate_python(values)
-    except ValidationError as failure:
-        # In a union, the complaint of the richer form is the telling one.
-        error = next(
-            (e for e in failure.errors() if e["loc"][-1:] != ("str",)), failure.errors()[0]
-        )
-    path = [
-        str(part) for part in error["loc"] if "[" not in str(part) and part != "constrained-float"
-    ]
-    if error["type"] == "unexpected_keyword_argument":
-        sections = (config.RunConfig, config.Task, config.Backbone, config.MethodConfig)
-        others = [
-            field.name for section in (*sections, config.Compute) for field in fields(section)
-        ]
-        known = RECIPE_KEYS if kind is Recipe else (*RECIPE_KEYS, *others)
-        problem = str(unknown("key", path.pop(), known))
-    elif error["type"] == "value_error":
-        problem = str(error["ctx"]["error"])
-    elif error["type"] == "missing":
-        problem = "this key is required"
-    else:
-        problem = f"{error['msg']}, not {error['input']!r:.60}"
-    place = ", ".join(filter(None, (str(where), ".".join(path))))
-    raise InputError(f"{place}: {problem.rstrip('.')}{'' if problem.endswith('?') else '.'}")

@@ -7,7 +7,7 @@ from typing import Any
 
 from evenhand.search_spaces.defaults import Defaults
 from evenhand.search_spaces.ranges import Choice, Fixed, Parameter, Range, Space
-from evenhand.studies.config.schema import validated
+from evenhand.studies.config.validation import validated
 from evenhand.trainables.config import Values
 from evenhand.trainables.data.augment.from_file import FILE_VIEWS
 from evenhand.trainables.data.augment.views import AUGMENTATIONS

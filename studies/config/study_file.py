@@ -7,15 +7,9 @@ from typing import Any
 from evenhand.studies.config.absent_tasks import for_other_data
 from evenhand.studies.config.augment_files import change_files
 from evenhand.studies.config.files import paths_as_text, read_mapping
-from evenhand.studies.config.schema import (
-    MethodEntry,
-    Ood,
-    Study,
-    backbone_name,
-    usual_name,
-    validated,
-)
+from evenhand.studies.config.schema import MethodEntry, Ood, Study, backbone_name, usual_name
 from evenhand.studies.config.sweeps import resolve_values
+from evenhand.studies.config.validation import validated
 from evenhand.trainables.data.readers.options import PATH_KEYS, absolute
 from evenhand.trainables.data.sources import resolve_source
 from evenhand.trainables.errors import InputError, unknown

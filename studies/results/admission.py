@@ -8,8 +8,9 @@ from typing import Any
 
 from evenhand.analysis.manifest import Manifest, TaskRecord
 from evenhand.studies.config.cells import PreparedStudy, PreparedTask
-from evenhand.studies.config.schema import Study, validated
+from evenhand.studies.config.schema import Study
 from evenhand.studies.config.sweeps import expand
+from evenhand.studies.config.validation import validated
 from evenhand.studies.results.changes import differences
 from evenhand.studies.results.folder import MANIFEST, OUTPUTS, read_manifest
 from evenhand.trainables.data.readers.listing import some

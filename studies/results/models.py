@@ -12,7 +12,7 @@ from torch import Tensor
 from evenhand.analysis.stats.stored import UNREADABLE
 from evenhand.studies.config.configurations import checked_config
 from evenhand.studies.config.files import read_mapping, whole_file, write_bytes, write_mapping
-from evenhand.studies.config.schema import validated
+from evenhand.studies.config.validation import validated
 from evenhand.trainables import weights
 from evenhand.trainables.backbones.architecture import Architecture
 from evenhand.trainables.backbones.encoders import describe

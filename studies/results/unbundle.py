@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from evenhand.studies.config.files import read_mapping, write_bytes, write_mapping
-from evenhand.studies.config.schema import Study, validated
+from evenhand.studies.config.schema import Study
+from evenhand.studies.config.validation import validated
 from evenhand.studies.results.admission import OtherData
 from evenhand.studies.results.bundle import CODE, DATA
 from evenhand.studies.results.folder import MANIFEST

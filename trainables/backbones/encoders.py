@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -11,12 +10,18 @@ from evenhand.trainables.backbones.architecture import Architecture, Channels, S
 from evenhand.trainables.backbones.checkpoints import load_checkpoint
 from evenhand.trainables.backbones.pooling import Pooled, unwrapped
 from evenhand.trainables.backbones.small_maps import speed_up_small_maps
-from evenhand.trainables.backbones.sources import hub, python_file, timm_models, transformers_models
+from evenhand.trainables.backbones.sources import (
+    Source,
+    hub,
+    python_file,
+    timm_models,
+    transformers_models,
+)
 from evenhand.trainables.config import Backbone
 from evenhand.trainables.errors import InputError
 
 SMALLEST_DEFAULT_SIDE = 28
-SOURCES: dict[str, Any] = {
+SOURCES: dict[str, Source] = {
     "timm": timm_models,
     "transformers": transformers_models,
     "file": python_file,

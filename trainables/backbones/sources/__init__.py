@@ -1,6 +1,20 @@
-"""Where a backbone comes from: timm, transformers or a user's file.
+"""Where a backbone comes from: timm, transformers or a user's file."""
 
-Each module has the same three functions. `describe` runs on the driver and gives an
-`Architecture`. `create` builds that on any node, with random weights. `pretrained` builds it on
-the driver with its published weights.
-"""
+from typing import Protocol
+
+from torch import nn
+
+from evenhand.trainables.backbones.architecture import Architecture, Size
+from evenhand.trainables.config import Backbone
+
+
+class Source(Protocol):
+    """A module of this package. Each also has a `describe`, which gives the architecture."""
+
+    def create(self, architecture: Architecture, size: Size, drop_path: float = 0) -> nn.Module:
+        """The model with random weights. This must work on any node, without a hub."""
+
+    def pretrained(
+        self, backbone: Backbone, architecture: Architecture, size: Size
+    ) -> nn.Module | None:
+        """The model with its published weights, if it has any. This runs on the driver."""

@@ -19,6 +19,51 @@ DATA_HOME = "$EVENHAND_DATA"
 
 @dataclass(frozen=True)
 class Options:
+    """The keys of a task's `data`, where it is a mapping. Most are chosen for you if left out.
+
+    Attributes:
+        name: A named data set.
+        path: An `.npz`, a table, a folder or a zip. With `name`, the place of that data set's
+            files.
+        labels: A label table, or one for each split, as in `{train: a.csv, test: b.csv}`.
+        images: A folder or a zip, or a list of them. By default it is the table's folder.
+        include: Only files that fit these patterns are read.
+        exclude: Files that fit these patterns are left out.
+        skip_extras: Leaves out masks, thumbnails and a download's copy of itself.
+        header: Whether the table's first row names its columns.
+        image_column: The column that names the files. Give a list if a row has several images,
+            which then form a group.
+        row_per: What a row labels: an `image` or a `folder`.
+        label_column: The column of the labels, or the list of one-hot or multi-label columns.
+        label_separator: Makes a cell such as `Edema;Mass` several labels.
+        clean_label_column: For noisy data, reference labels, empty where unknown. Test scores use
+            them, and training never does.
+        multilabel: Whether an image can have several labels.
+        remaining_class: The name of the class of the rows without a 1, or `false`.
+        relabel: Replaces labels, as in `{-1: 0}`. `null` leaves a label's images out.
+        classes: The classes in their order, or names for the labels 0, 1 and so on.
+        class_folder: Which of nested folders is the class: the `first`, by default, or the `last`.
+        group_column: The column of the patient or lesion, or `false` for none.
+        group_table: A second table, which has the image column and the group column.
+        group_pattern: A regular expression that finds the group in an image's path, such as
+            `'patient([0-9]+)'`.
+        group_header: Whether the groups are the `PatientID` of DICOM headers.
+        split_column: The column that holds `train`, `val` and `test`, or `false` for none.
+        split_names: What other values of that column mean, as in `{0: train, 1: test}`.
+        resplit: Sets the given splits aside, and makes new ones.
+        shares: The shares of training, validation and test in a new split, by default `[0.7, 0.1,
+            0.2]`.
+        balanced_test: The test images of each class, or `true` to cut all to the smallest class.
+        monica_splits: The folder of MONICA's split files.
+        monica_imbalance: Which ratio to take, if that folder has several.
+        size: The side in pixels at which images are decoded.
+        channels: 1 for grey, or 3 for colour.
+        window: The range of values that becomes 0 to 255, as in `[-1000, 400]`. `stored` takes a
+            DICOM file's window, and `own` each image's lowest and highest value.
+        decoding: With 1, DICOM and TIFF files are decoded as in release 0.1.0.
+        skip_bad: Leaves out bad rows, where they would stop the study.
+    """
+
     name: str | None = None
     path: str | None = None
     labels: str | dict[str, str] | None = None

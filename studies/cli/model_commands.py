@@ -1,0 +1,96 @@
+"""The arguments of the commands that make or use a trained model."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from evenhand.studies.cli.options import (
+    ModelFolder,
+    Prevalence,
+    TrustCode,
+    data_source,
+)
+from evenhand.trainables.errors import InputError
+
+
+def train(
+    config: Annotated[Path, Argument(metavar="CONFIG.yaml", help="From a study's best_configs/.")],
+    out: Annotated[Path, Option(help="A new folder for the model.")],
+    seed: Annotated[int, Option(help="A final run's seed repeats that run.")] = 0,
+    data: Annotated[str | None, Option(help="Where the data is now, if it has moved.")] = None,
+    suspects: Annotated[
+        bool, Option("--suspects", help="Rank the training labels by doubt.")
+    ] = False,
+    specificity: Annotated[float | None, Option(help="Set the threshold for this, as 0.9.")] = None,
+    sensitivity: Annotated[float | None, Option(help="Or for this, as 0.95.")] = None,
+    prevalence: Prevalence = None,
+    trust_code: TrustCode = False,
+) -> None:
+    """Train and calibrate one exported configuration, without Ray."""
+    from evenhand.studies.cli.train import train
+
+    asked = {"specificity": specificity, "sensitivity": sensitivity}
+    threshold = {name: level for name, level in asked.items() if level is not None} or None
+    train(
+        config,
+        out,
+        seed=seed,
+        data=data,
+        suspects=suspects,
+        threshold=threshold,
+        prevalence=prevalence,
+        trust_code=trust_code,
+    )
+
+
+def predict(
+    models: Annotated[
+        list[Path],
+        Argument(metavar="MODEL_DIR...", help="As `train` wrote it. Several are averaged."),
+    ],
+    images: Annotated[
+        Path, Argument(metavar="IMAGES", help="An image, a folder, a zip or an .npz.")
+    ],
+    out: Annotated[Path, Option(metavar="FILE.csv", help="A new file for the probabilities.")],
+    trust_code: TrustCode = False,
+) -> None:
+    """Give class probabilities for new images."""
+    from evenhand.studies.cli.predict import predict
+    from evenhand.studies.results.tables import write_csv
+
+    if out.exists():
+        raise InputError(f"{out} exists already. Give a new --out.")
+    table = predict(models, images, trust_code=trust_code)
+    write_csv(table, out)
+    typer.echo(f"Wrote the probabilities of {len(table):,} images to {out}")
+
+
+def evaluate(
+    model: ModelFolder,
+    data: Annotated[str, Argument(metavar="DATA", help="Labelled: a name, a path or a mapping.")],
+    out: Annotated[Path, Option(help="A new folder for the scores and the page.")],
+    subgroups: Annotated[
+        str | None, Option(help="Columns of the label table, with commas. Default: the task's.")
+    ] = None,
+    prevalence: Prevalence = None,
+    trust_code: TrustCode = False,
+) -> None:
+    """Score a stored model on labelled data."""
+    from evenhand.studies.cli.evaluate import evaluate
+
+    columns = [name.strip() for name in (subgroups or "").split(",") if name.strip()]
+    evaluate(model, data_source(data, "DATA"), out, columns, prevalence, trust_code)
+
+
+def export(
+    model: ModelFolder,
+    onnx: Annotated[Path, Option(metavar="FILE.onnx", help="A new file.")],
+    images: Annotated[Path | None, Option(help="Check the file on these, not on patterns.")] = None,
+    trust_code: TrustCode = False,
+) -> None:
+    """Write a model for use without Evenhand, and check it against `predict`."""
+    from evenhand.studies.cli.export import export_onnx
+
+    typer.echo(export_onnx(model, onnx, images, trust_code))
