@@ -4,7 +4,7 @@ READY := .venv/.ready
 RUNS ?= 1000
 HEADS = --runs $(RUNS) $(if $(IMAGES),--images '$(IMAGES)')
 
-.PHONY: study test test-exhaustive lint install bench bench-heads bench-search soak
+.PHONY: study test test-exhaustive lint docs install bench bench-heads bench-search soak
 
 study: $(READY)
 	$(BIN)/python studies/run.py --study tuned_vs_fixed
@@ -19,6 +19,9 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: $(READY)
+	$(BIN)/python docs/generate.py
 
 bench: $(READY)
 	$(BIN)/python -m tests.benchmarks.bench_speed $(DATA)

@@ -27,3 +27,10 @@ def test_links_lead_somewhere():
 
 def test_the_readme_leads_to_every_page():
     assert set(PAGES[1:]) <= {to for page, to, _ in links() if page == PAGES[0]}
+
+
+def test_the_generated_pages_are_current():
+    from docs.generate import pages
+
+    stale = [path.name for path, text in pages().items() if path.read_text() != text]
+    assert stale == [], "Run: make docs"
