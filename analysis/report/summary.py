@@ -109,7 +109,7 @@ def _change(found: list[Findings]) -> str:
     cause = "Tuning" if (first, last) == ("fixed", "tuned") else f"Going from {first} to {last}"
     gain = np.mean([np.nanmean(e.last.means.value - e.first.means.value) for e in compared])
     moved = f"{cause} moved the average score by {signed(float(gain))} points"
-    return f"{moved}{_leads_moved(compared)}{_swaps(compared)}."
+    return f"{moved}{_leads_moved(compared)}{_swaps(compared)}.{_vanished(compared)}"
 
 
 def _leads_moved(compared: list[Findings]) -> str:
@@ -146,6 +146,19 @@ def _swaps(compared: list[Findings]) -> str:
     return (
         f"; no two methods clearly changed places, though a swap of under {100 * size:.0f} points "
         "each way could have been missed"
+    )
+
+
+def _vanished(compared: list[Findings]) -> str:
+    each_task = (each.main_pairs.assign(place=_name(each, compared)) for each in compared)
+    pairs = pd.concat(each_task, ignore_index=True)
+    if (gone := pairs[pairs["outcome"] == "vanished"]).empty:
+        return ""
+    worst = gone.loc[(gone["lead_a"] - gone["lead_b"]).idxmax()]
+    return (
+        f" {counted(len(gone), 'clear lead')} vanished: on {worst['place']}, that of "
+        f"{worst['method_a']} over {worst['method_b']} went from {signed(worst['lead_a'])} to "
+        f"{signed(worst['lead_b'])} points."
     )
 
 

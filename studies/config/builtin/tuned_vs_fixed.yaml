@@ -7,12 +7,13 @@ tasks:
     max_train: 3000  # keeps a first real study short; `null` takes every image
     imbalance: 20
   noisy:
-    data: digits
+    # Half of the validation labels are wrong too, so the search needs more of them.
+    data: {name: digits, shares: [0.5, 0.25, 0.25]}
     max_train: 3000
     noise: {kind: symmetric, rate: 0.5}
-    methods: [erm, small_loss, coteaching]
-methods: [erm, rs, focal, balanced_softmax, posthoc_la]
+    methods: [erm, small_loss]
+methods: [erm, rs, balanced_softmax]
 backbones: [tiny]
-recipe: {optimizer: adam, lr: 3e-4, weight_decay: 0, batch_size: 128, epochs: 15, augment: none}
-search: {trials: 8}
-seeds: 3
+recipe: {optimizer: adam, lr: 3e-4, weight_decay: 0, batch_size: 64, epochs: 10, augment: none}
+search: {trials: 6}
+seeds: 5

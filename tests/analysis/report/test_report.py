@@ -9,10 +9,11 @@ import pytest
 import yaml
 from sklearn.metrics import confusion_matrix
 
+from evenhand import compare
 from evenhand.analysis.errors import AnalysisError
 from evenhand.analysis.report import drawing
 from evenhand.analysis.report.build import build_report
-from tests.analysis.folders import SKILLS, page_text, write_study
+from tests.analysis.folders import SKILLS, page_text, scores_table, write_study
 
 HOSTILE = "=<script>alert(1)</script> & $x_1^{$ 50%"
 FIXED_ONLY = {method: {"fixed": arms["fixed"]} for method, arms in SKILLS.items()}
@@ -60,6 +61,13 @@ def test_the_planted_reversal_is_the_verdict(study):
     assert "best test epoch (oracle)" in text
     assert "flatters tuning: rare" in text
     assert "Unfinished" not in text
+
+
+def test_the_verdict_names_a_lead_that_vanished(tmp_path, no_figures):
+    truth = {"erm": {"fixed": 0.5, "tuned": 0.9}, "rs": {"fixed": 0.7, "tuned": 0.9}}
+    scores_table(truth, sd=1e-4).to_csv(tmp_path / "scores.csv", index=False)
+    text = page_text(compare(tmp_path / "scores.csv", tmp_path / "out"))
+    assert "1 clear lead vanished: on t, that of rs over erm went from +20.0 to +0.0 points" in text
 
 
 def test_errors_by_class_agree_with_the_scores(study):
