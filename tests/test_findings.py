@@ -1,5 +1,6 @@
 """The findings' page, tables and study file agree with each other."""
 
+import numpy as np
 import pandas as pd
 import yaml
 
@@ -9,6 +10,7 @@ from evenhand.studies.config.study_file import load_study
 from evenhand.trainables.config import Task
 from evenhand.trainables.data.task import load_task
 from tests.manual import ROOT
+from tests.studies.support import InlineStudy, really_train, write_data
 from tests.trainables.data.samples import SHARED, needs_shared
 
 TABLES = ROOT / "findings/tables"
@@ -40,3 +42,13 @@ def test_the_study_file_still_draws_the_same_blood_cells():
         data, _ = load_task(Task(**keys | {"data": str(SHARED / "pbc_28.npz")}))
         found = {split: images.fingerprint for split, images in data.splits.items()}
         assert found == recorded[name]["fingerprints"]
+
+
+def test_the_retina_study_votes_among_neighbours(tmp_path):
+    changes = {"data": str(write_data(tmp_path / "cells.npz", (24, 12, 12))), "backbones": "tiny"}
+    study = ROOT / "findings/retina/retina.yaml"
+    done = InlineStudy(study, tmp_path / "out", really_train, changes=changes)
+    (stored,) = done.out.glob("predictions/*/*/*/*.npz")
+    votes = 11 * np.load(stored)["probs"]
+    assert np.allclose(votes, votes.round(), atol=1e-3)
+    assert done.table("results")["score"].item() > 0.6

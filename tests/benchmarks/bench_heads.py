@@ -139,11 +139,8 @@ def main(runs, images):
         )
 
 
-def add_options(parser):
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
     parser.add_argument("--runs", type=int, default=1000, help="head runs in the study")
     parser.add_argument("--images", type=Path, help="the HAM10000 folder")
-    return parser
-
-
-if __name__ == "__main__":
-    main(**vars(add_options(argparse.ArgumentParser()).parse_args()))
+    main(**vars(parser.parse_args()))
