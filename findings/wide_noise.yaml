@@ -4,11 +4,11 @@ description: 14 methods for noisy labels on a frozen DINOv2, beside LNMBench's r
 tasks:
   pbc_symmetric50:
     data: data/pbc_28.npz
-    max_train: 3000
+    max_train: 2000
     noise: {kind: symmetric, rate: 0.5}
   ham10000_instance40:
     data: {path: data/ham10000, size: 112}
-    max_train: 3000
+    max_train: 2000
     noise: {kind: instance, rate: 0.4}
 # Left out are disc, dividemix and medssl, which need each image encoded in many augmented views,
 # and cufit, which needs adapters.
