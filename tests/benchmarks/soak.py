@@ -9,6 +9,7 @@ import signal
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
@@ -46,7 +47,9 @@ def workers(driver):
 
 def main(faults):
     chance = random.Random(0)
-    with tempfile.TemporaryDirectory() as scratch:
+    # Ray takes a minute to notice a killed driver. A user would not wait for that either.
+    left_behind = []
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(faults) as watchers:
         study, calm, out = (
             write_study(Path(scratch), search={"trials": max(20, faults)}, **STUDY),
             Path(scratch, "calm"),
@@ -68,11 +71,12 @@ def main(faults):
                 status = driver.wait()
                 report += f", status {status} in {time.monotonic() - began:.1f} s"
                 assert status == (-signal.SIGKILL if fault == "kill" else 130), output(out)
-                assert not survivors(family, seconds=90)
+                left_behind.append(watchers.submit(survivors, family, seconds=90))
                 driver = start_study(study, out)
             print(report, flush=True)
         with ended_afterwards(driver):
             assert driver.wait() == 0, output(out)
+        assert not any(each.result() for each in left_behind)
         assert_same_tables(out, calm)
         print(f"After {faults} faults, the tables of {finished_runs(out)} runs are the same.")
 
