@@ -13,7 +13,7 @@ import yaml
 HERE = Path(__file__).parent
 RUN = ["task", "backbone", "method", "repeat"]
 COLUMNS = {
-    "results": [*RUN, "arm", "seed", "status", "score", "val_score", "score_best_val"],
+    "results": [*RUN, "arm", "seed", "status", "score", "val_score", "balanced_accuracy"],
     "trials": [*RUN, "trial", "status", "objective", "selected", "params"],
 }
 
