@@ -140,12 +140,16 @@ def _swaps(compared: list[Findings]) -> str:
             f"; {counted(len(swapped), 'pair')} of methods clearly changed places, as "
             f"{clearest['method_b']} overtook {clearest['method_a']}"
         )
-    size = pd.Series([each.main_agreement["detectable"] for each in tested], dtype=float).median()
-    if not size < 0.25:
+    sizes = pd.Series([each.main_agreement["detectable"] for each in tested], dtype=float)
+    if not sizes.median() < 0.25:
         return "; there are too few runs to see whether methods changed places"
+    # The noisiest task bounds what the study could have missed.
+    size, noisiest = sizes.max(), tested[int(sizes.argmax())]
+    swap = f"under {100 * size:.0f} points each way" if size < 1 else "any size"
+    place = f" on {_name(noisiest, compared)}" if len(compared) > 1 else ""
     return (
-        f"; no two methods clearly changed places, though a swap of under {100 * size:.0f} points "
-        "each way could have been missed"
+        f"; no two methods clearly changed places, though a swap of {swap} "
+        f"could have been missed{place}"
     )
 
 

@@ -70,6 +70,15 @@ def test_the_verdict_names_a_lead_that_vanished(tmp_path, no_figures):
     assert "1 clear lead vanished: on t, that of rs over erm went from +20.0 to +0.0 points" in text
 
 
+def test_the_verdict_admits_what_the_noisiest_task_could_miss(tmp_path, no_figures):
+    truth = {"erm": {"fixed": 0.5, "tuned": 0.5}, "rs": {"fixed": 0.7, "tuned": 0.7}}
+    tasks = [scores_table(truth, sd=sd, task=name) for name, sd in {"a": 1e-3, "b": 0.05}.items()]
+    pd.concat(tasks).to_csv(tmp_path / "scores.csv", index=False)
+    text = page_text(compare(tmp_path / "scores.csv", tmp_path / "out"))
+    size = table(tmp_path / "out", "tables/agreement").set_index("task")["detectable"]["b"]
+    assert f"under {100 * size:.0f} points each way could have been missed on b" in text
+
+
 def test_errors_by_class_agree_with_the_scores(study):
     recall = table(study, "tables/per_class").groupby(["method", "arm"])["sensitivity"].mean()
     ranked = table(study, "rankings").set_index(["method", "arm"])["mean"]
