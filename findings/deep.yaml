@@ -1,4 +1,4 @@
-# The deep study in docs/findings.md, which says what belongs in data/.
+# The deep study of docs/findings.md, which says how to get the data.
 name: deep
 description: Six methods for long tails on a ResNet-18 that is trained whole.
 tasks:

@@ -1,4 +1,4 @@
-# The baseline's search on the task pbc_lt100 of findings.yaml, five times over, with `gp`.
+# Five searches of the baseline, for docs/explanation/search.md. docs/findings.md describes data/.
 name: search_luck
 description: How far does the tuned baseline depend on the luck of ten trials?
 tasks:

@@ -75,7 +75,10 @@ def users_files(tmp_path_factory):
     for name in ("examples", "findings"):
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("data"))
     shutil.copytree(folder / "ham10000", folder / "findings/data/ham10000")
-    shutil.copy(folder / "blood.npz", folder / "findings/data/pbc_28.npz")
+    cells = [f"{'ab'[row % 2]}/{row}.jpg" for row in range(40)]
+    write_images(folder / "PBC_dataset_normal_DIB", cells)
+    (folder / "docs").mkdir()
+    shutil.copy(ROOT / "docs/findings.md", folder / "docs")
     return folder
 
 
@@ -102,7 +105,8 @@ def test_the_commands_run_in_the_order_in_which_they_are_shown(offline, monkeypa
     def run_small(study, out, changes, workers, **options):
         frozen = {"backbones": "resnet18.a1_in1k", "recipe.finetune": "head", "methods": "erm,rw"}
         designs = {"designs": [frozen]} if options["time"] else {}
-        changes = changes | SMALLEST | designs
+        fewer = {"methods": "erm,gce"} if "findings/" in str(study) else {}
+        changes = changes | SMALLEST | designs | fewer
         done = InlineStudy(study, out, really_train, changes=changes, **options)
         assert set(done.result.results["status"]) == {"ok"}
         return done.result
@@ -118,8 +122,10 @@ def test_the_commands_run_in_the_order_in_which_they_are_shown(offline, monkeypa
             if "--out" in words:
                 assert Path(words[words.index("--out") + 1]).exists()
         elif program == "python":
-            if "findings" in words[0]:
-                report(Path("results/findings"))
+            if "collect" in words[0]:
+                for folder in words[1:]:
+                    report(Path(folder))
+            monkeypatch.syspath_prepend(Path(words[0]).parent)
             monkeypatch.setattr("sys.argv", words)
             runpy.run_path(words[0], run_name="__main__")
         elif program == "tensorboard":

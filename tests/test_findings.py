@@ -1,11 +1,15 @@
-"""The findings' page, tables and study file agree with each other."""
+"""The findings' page, tables, configurations and study files agree with each other."""
+
+import importlib
+import json
 
 import numpy as np
 import pandas as pd
+import pytest
 import yaml
+from PIL import Image
 
-from evenhand.analysis.report.table import score_text
-from evenhand.analysis.stats.rankings import standings
+from evenhand.studies.config.configurations import read_config
 from evenhand.studies.config.study_file import load_study
 from evenhand.trainables.config import Task
 from evenhand.trainables.data.task import load_task
@@ -13,35 +17,79 @@ from tests.manual import ROOT
 from tests.studies.support import InlineStudy, really_train, write_data
 from tests.trainables.data.samples import SHARED, needs_shared
 
-TABLES = ROOT / "findings/tables"
-STUDY = ROOT / "findings/findings.yaml"
+FINDINGS = ROOT / "findings"
+each_study = pytest.mark.parametrize("name", ["wide_long_tail", "wide_noise"])
 
 
-def test_the_page_shows_the_rankings_of_the_committed_runs():
+@pytest.fixture
+def script(monkeypatch):
+    monkeypatch.syspath_prepend(FINDINGS)
+    return importlib.import_module
+
+
+def table(study, name):
+    return pd.read_csv(FINDINGS / f"tables/{study}/{name}.csv")
+
+
+def test_the_page_shows_the_tables_of_the_committed_runs(script):
     page = (ROOT / "docs/findings.md").read_text()
-    ranked = standings(pd.read_csv(TABLES / "results.csv"))
-    for (_, method), arms in ranked.groupby(["task", "method"]):
-        cells = (f"{score_text(row)} ({row.rank})" for row in arms.itertuples())
-        assert f"| `{method}` | {' | '.join(cells)} |" in page
+    stale = [name for name, text in script("answers").tables().items() if text not in page]
+    assert stale == [], "Run: python findings/summarise.py"
 
 
-def test_the_committed_runs_are_all_that_the_study_file_asks_for():
-    study = load_study(STUDY)
-    cells = [(name, m.name) for name, t in study.tasks.items() for m in t.methods or study.methods]
-    for name, each in {"trials": study.search.trials, "results": 3 * study.seeds}.items():
-        counts = pd.read_csv(TABLES / f"{name}.csv").groupby(["task", "method"]).size()
-        assert counts.to_dict() == dict.fromkeys(cells, each)
+def test_a_mean_over_methods_takes_its_interval_from_the_repeats(script):
+    index = pd.MultiIndex.from_product([["a", "b"], range(3)], names=["method", "repeat"])
+    values = pd.Series([0.00, 0.01, 0.02, 0.02, 0.03, 0.04], index)
+    # The repeats' means are 1, 2 and 3 points, and t(2) = 4.303.
+    assert script("answers").over_repeats(values) == f"+2.0 ± {4.303 / 3**0.5:.1f}"
+
+
+@each_study
+def test_the_committed_runs_are_all_that_the_study_file_asks_for(name):
+    study = load_study(FINDINGS / f"{name}.yaml")
+    cells = [(task, method.name) for task in study.tasks for method in study.methods]
+    for runs, each in {"trials": study.search.trials, "results": 3 * study.seeds}.items():
+        counts = table(name, runs).groupby(["task", "method"]).size()
+        assert counts.to_dict() == dict.fromkeys(cells, each * study.search.repeats)
+
+
+@each_study
+def test_each_shipped_configuration_is_the_first_searchs_choice(name):
+    for trial in table(name, "trials").query("selected and repeat == 0").itertuples():
+        file = FINDINGS / f"configs/{name}/{trial.task}/{trial.method}.yaml"
+        run, _ = read_config(file, "digits", trust_code=False)
+        values = vars((run.parent or run).recipe) | run.method.params
+        chosen = {key: value for key, value in json.loads(trial.params).items() if key in values}
+        assert chosen
+        assert chosen.items() <= values.items()
 
 
 @needs_shared
-def test_the_study_file_still_draws_the_same_blood_cells():
-    recorded = yaml.safe_load((TABLES / "conditions.yaml").read_text())["data"]
-    tasks = load_study(STUDY).tasks
-    for name in ("pbc_lt100", "pbc_noisy50"):
-        keys = {k: v for k, v in tasks[name].given().items() if k in Task.__annotations__}
-        data, _ = load_task(Task(**keys | {"data": str(SHARED / "pbc_28.npz")}))
-        found = {split: images.fingerprint for split, images in data.splits.items()}
-        assert found == recorded[name]["fingerprints"]
+@each_study
+def test_the_study_file_still_draws_the_same_blood_cells(name):
+    recorded = yaml.safe_load((FINDINGS / f"tables/{name}/conditions.yaml").read_text())["data"]
+    task, entry = next(iter(load_study(FINDINGS / f"{name}.yaml").tasks.items()))
+    keys = {k: v for k, v in entry.given().items() if k in Task.__annotations__}
+    data, _ = load_task(Task(**keys | {"data": str(SHARED / "pbc_28.npz")}))
+    found = {split: images.fingerprint for split, images in data.splits.items()}
+    assert found == recorded[task]["fingerprints"]
+
+
+def test_the_blood_cells_are_cropped_and_split_by_class(script, tmp_path):
+    for name, shade in {"basophil": 60, "platelet": 180}.items():
+        (tmp_path / name).mkdir()
+        image = Image.new("RGB", (360, 363))
+        image.paste((shade,) * 3, (64, 64, 296, 300))
+        for number in range(10):
+            image.save(tmp_path / name / f"{number}.jpg")
+    (tmp_path / "platelet/.DS_169665.jpg").write_text("not an image")
+    script("prepare_pbc").prepare(tmp_path, tmp_path / "pbc.npz")
+    made = np.load(tmp_path / "pbc.npz")
+    for split, each in {"train": 7, "val": 1, "test": 2}.items():
+        images, labels = made[f"{split}_images"], made[f"{split}_labels"]
+        assert images.shape == (2 * each, 28, 28, 3)
+        assert np.bincount(labels[:, 0]).tolist() == [each, each]
+        assert np.allclose(images, 60 + 120 * labels[..., None, None], atol=3)
 
 
 def test_the_retina_study_votes_among_neighbours(tmp_path):
