@@ -10,7 +10,6 @@ from runs import ALL, ARMS, BASELINE, HAM, NOISY_HAM, NOISY_PBC, PBC, Runs
 from evenhand.analysis.report.table import score_text
 from evenhand.analysis.report.words import MISSING, number, percent, signed, with_margin
 from evenhand.analysis.stats.inference import kendall_tau, means
-from evenhand.analysis.stats.search import winnable
 from evenhand.trainables.methods.registry import registered
 
 LADDER = 5  # the first trials of `gp` differ only in the learning rate
@@ -56,11 +55,8 @@ def survival() -> str:
         own = runs.leads.loc[arm]
         return set(own.index[own["clear"] & (own["lead"] > 0)])
 
-    def scores(runs: Runs, arm: str) -> pd.Series:
-        return runs.block.runs.query("arm == @arm").groupby(["method", "repeat"])["score"].mean()
-
     def mean_lead(runs: Runs, arm: str) -> str:
-        own = scores(runs, arm)
+        own = runs.scores[arm]
         return over_repeats(own.drop(BASELINE).sub(own[BASELINE], level="repeat"))
 
     return by_task(
@@ -84,17 +80,9 @@ def rankings(arm: str) -> str:
     )
 
 
-def best_so_far(runs: Runs) -> pd.DataFrame:
-    """The best validation score of each search, with a column for each number of trials."""
-    trials = runs.table("trials")
-    trials = trials.assign(best=winnable(trials), trials=trials["trial"] + 1)
-    wide = trials.pivot(index=["method", "repeat"], columns="trials", values="best")
-    return wide.cummax(axis=1).ffill(axis=1)
-
-
 def rate_only(runs: Runs) -> list[str]:
     """The methods whose first trials vary their own learning rate, and nothing else."""
-    first = runs.table("trials").query(f"trial < {LADDER}")
+    first = runs.trials.query(f"trial < {LADDER}")
     values = pd.DataFrame(map(json.loads, first["params"]), first["method"])
     varied = values.groupby("method").nunique() > 1
     names = varied.index[varied.pop("lr") & ~varied.any(axis=1)]
@@ -103,11 +91,10 @@ def rate_only(runs: Runs) -> list[str]:
 
 def sources_of_gain() -> str:
     def on_test(runs: Runs, start: str, end: str) -> str:
-        scores = runs.block.runs.pivot_table("score", ["method", "repeat"], "arm")
-        return over_repeats(scores[end] - scores[start])
+        return over_repeats(runs.scores[end] - runs.scores[start])
 
     def on_validation(runs: Runs, start: int, end: int) -> str:
-        best = best_so_far(runs).loc[rate_only(runs)]
+        best = runs.best.loc[rate_only(runs)]
         return over_repeats(best.iloc[:, end] - best.iloc[:, start])
 
     return by_task(
@@ -123,7 +110,7 @@ def sources_of_gain() -> str:
 
 def budgets() -> str:
     def cell(runs: Runs, trials: int) -> str:
-        best = best_so_far(runs)
+        best = runs.best
         if trials >= best.columns[-1]:
             return MISSING
         ranked = best.groupby("method").mean().to_numpy().T

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from evenhand.analysis.stats import effects, reversals
-from evenhand.analysis.stats.blocks import Block, split
-from evenhand.analysis.stats.rankings import block_standings
+from evenhand.analysis.folder import Study
+from evenhand.analysis.stats.blocks import split
+from evenhand.analysis.stats.findings import Findings
+from evenhand.analysis.stats.search import best_so_far
 
 TABLES = Path(__file__).parent / "tables"
 ARMS = ("fixed", "transferred", "tuned")
@@ -26,24 +27,35 @@ class Runs:
         return table[table["task"] == self.task]
 
     @cached_property
-    def block(self) -> Block:
-        return split(self.table("results"))[0]
+    def found(self) -> Findings:
+        results = self.table("results")
+        return Findings(Study(self.study, results), split(results)[0])
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """The test score of each method and repeat, with a column for each arm."""
+        return self.found.block.runs.pivot_table("score", ["method", "repeat"], "arm")
+
+    @cached_property
+    def trials(self) -> pd.DataFrame:
+        return self.table("trials")
+
+    @cached_property
+    def best(self) -> pd.DataFrame:
+        """The best validation score of each search, with a column for each number of trials."""
+        return best_so_far(self.trials).rename(lambda trial: trial + 1).T
 
     @cached_property
     def standings(self) -> pd.DataFrame:
-        return block_standings(self.block).set_index(["arm", "method"]).sort_index()
+        return self.found.standings.set_index(["arm", "method"]).sort_index()
 
     @cached_property
     def leads(self) -> pd.DataFrame:
-        return effects.leads(self.block, BASELINE).set_index(["arm", "method"]).sort_index()
-
-    @cached_property
-    def pairs(self) -> pd.DataFrame:
-        return reversals.pair_outcomes(self.block)
+        return self.found.leads.set_index(["arm", "method"]).sort_index()
 
     @cached_property
     def agreement(self) -> pd.DataFrame:
-        return reversals.agreement(self.block, self.pairs).set_index(["arm_a", "arm_b"])
+        return self.found.agreement.set_index(["arm_a", "arm_b"])
 
     @property
     def rivals(self) -> list[str]:

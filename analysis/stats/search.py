@@ -19,14 +19,23 @@ def by_search(trials: pd.DataFrame) -> pd.DataFrame:
     return trials.assign(repeat=trials.groupby(["repeat", "fold"], dropna=False).ngroup())
 
 
+def best_so_far(trials: pd.DataFrame) -> pd.DataFrame:
+    """The best validation score up to each trial, with a column for each method and repeat."""
+    return _by_trial(trials, winnable(trials)).cummax().ffill()
+
+
+def _by_trial(trials: pd.DataFrame, values: pd.Series) -> pd.DataFrame:
+    table = trials.assign(value=values)
+    return table.pivot_table("value", "trial", ["method", "repeat"], dropna=False)
+
+
 def budget_curves(trials: pd.DataFrame) -> pd.DataFrame:
     """The best validation score and the compute after so many trials, averaged over repeats."""
     if trials.empty:
         return pd.DataFrame()
-    trials = trials.assign(best=winnable(trials), seconds=compute_seconds(trials))
-    wide = trials.pivot_table(["best", "seconds"], "trial", ["method", "repeat"], dropna=False)
+    seconds = _by_trial(trials, compute_seconds(trials))
     # A search that stopped early keeps its best, but only the trials that ran get a row.
-    so_far = {"best": wide["best"].cummax().ffill(), "seconds": wide["seconds"].cumsum().ffill()}
+    so_far = {"best": best_so_far(trials), "seconds": seconds.cumsum().ffill()}
     curves = pd.DataFrame(
         {name: table.T.groupby("method").mean().stack() for name, table in so_far.items()}
     )
