@@ -44,6 +44,8 @@ def _with_folds(
 ) -> tuple[str, int, float]:
     """More seeds shrink only the noise within a fold. The rest needs more images."""
     lead, se, df = gap
+    if se == 0:  # every score is the same
+        return "images", 1, np.inf
     visible = float(visible_gaps(Estimate(np.array(0.0), np.array(se), np.array(df)), tests))
     allowed = (lead / visible) ** 2  # the share of today's variance that may remain
     runs = block.runs[block.runs["arm"] == arm.name]

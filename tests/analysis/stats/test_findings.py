@@ -155,3 +155,10 @@ def test_a_range_near_one_is_judged_by_the_distance_from_one():
         "upper",
         "upper",
     ]
+
+
+def test_equal_scores_in_every_fold_are_a_tie():
+    results = scores_table({"erm": {"tuned": 0.5}, "rs": {"tuned": 0.5}}, sd=0)
+    results = results.assign(fold=results["seed"], seed=0)
+    found = Findings(Study("test", results), split(results)[0])
+    assert found.to_settle["more"].tolist() == ["none"]
