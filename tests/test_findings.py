@@ -6,6 +6,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 import yaml
 from PIL import Image
 
@@ -100,3 +101,21 @@ def test_the_retina_study_votes_among_neighbours(tmp_path):
     votes = 11 * np.load(stored)["probs"]
     assert np.allclose(votes, votes.round(), atol=1e-3)
     assert done.table("results")["score"].item() > 0.6
+
+
+def test_medmnists_resnet_keeps_the_resolution_and_pytorchs_starting_weights(script):
+    resnet = script("retina.small_image_resnet").build()
+    # The usual ResNet-18 for CIFAR-10 has 11,173,962 weights, 5,130 of them in its classifier.
+    assert sum(weights.numel() for weights in resnet.parameters()) == 11_173_962 - 5_130
+    assert resnet.forward_features(torch.zeros(2, 3, 28, 28)).shape == (2, 512, 4, 4)
+    assert resnet.layer1[0].bn2.weight.eq(1).all()
+    assert resnet.layer1[0].conv1.weight.abs().max() <= (64 * 3 * 3) ** -0.5
+
+
+def test_the_retina_study_of_medmnists_resnet_runs(tmp_path):
+    data = str(write_data(tmp_path / "cells.npz", (24, 12, 12)))
+    changes = {"data": data, "backbones": "tiny", "recipe.epochs": 4, "precision": "float32"}
+    study = FINDINGS / "retina/retina_resnet.yaml"
+    results = InlineStudy(study, tmp_path / "out", really_train, changes=changes).table("results")
+    assert results["score"].tolist() == results["auroc"].tolist()
+    assert results["status"].tolist() == ["ok", "ok"]
