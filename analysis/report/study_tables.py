@@ -73,4 +73,6 @@ def variance(found: list[Findings]) -> Iterator[Table]:
                 words.number(share, ".0%") for share in table[name]
             ]
     note = "Shares of the variance of single runs in the first and the last arm."
+    if table["share_seed"].isna().any():
+        note += " Where a repeat or fold has only one seed, its share includes that of the seed."
     yield Table("variance", "Where the differences come from", columns, note)

@@ -67,6 +67,8 @@ def variance_shares(block: Block) -> pd.DataFrame:
         for coarse, fine in zip(levels, [*levels[1:], score], strict=True)
     ]
     row = dict(zip(("method", "tuning", unit, "seed"), shares, strict=True))
+    if not runs.duplicated(["method", "arm", unit]).any():
+        row["seed"] = np.nan  # a unit's only seed cannot be told apart from the unit
     return pd.DataFrame([row]).add_prefix("share_")
 
 

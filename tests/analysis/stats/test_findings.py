@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from evenhand.analysis.folder import Study
-from evenhand.analysis.report import verdict
+from evenhand.analysis.report import study_tables, verdict, words
 from evenhand.analysis.report.summary import summarise
 from evenhand.analysis.stats import effects, hyperparameters, search
 from evenhand.analysis.stats.across import overall_ranks
@@ -81,6 +81,17 @@ def test_variance_goes_to_its_source():
     assert by_method["share_method"] > 0.99
     assert by_tuning["share_tuning"] > 0.99
     assert by_tuning.sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("seeds", [1, 2])
+def test_the_seeds_share_of_variance_needs_two_seeds_in_a_repeat(seeds):
+    found = findings(scores_table(two_arms(a=(0.5, 0.5), b=(0.5, 0.5)), seeds, repeats=3))
+    shares = found.variance.iloc[0]
+    assert np.isnan(shares["share_seed"]) == (seeds == 1)
+    assert shares.sum() == pytest.approx(1)
+    (table,) = study_tables.variance([found])
+    assert (table.columns["", "seed"] == [words.MISSING]) == (seeds == 1)
+    assert ("only one seed" in table.note) == (seeds == 1)
 
 
 def test_the_overall_rank_weighs_tags_equally_and_compares_like_with_like():
