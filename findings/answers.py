@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pandas as pd
-from runs import ALL, ARMS, BASELINE, HAM, NOISY_HAM, NOISY_PBC, PBC, Runs
+from runs import ALL, ARMS, BASELINE, DEEP, HAM, NOISY_HAM, NOISY_PBC, PBC, Runs
 
 from evenhand.analysis.report.table import score_text
 from evenhand.analysis.report.words import MISSING, number, percent, signed, with_margin
@@ -41,6 +41,7 @@ def lead_text(runs: Runs, arm: str, method: str) -> str:
 
 
 def leads(*tasks: Runs) -> str:
+    """A row for each method of the first task."""
     columns = [(runs, arm) for runs in tasks for arm in ARMS]
     header = [f"{runs.title}, {arm}" for runs, arm in columns]
     rows = (
@@ -129,4 +130,5 @@ def tables() -> dict[str, str]:
         "transferred to tuned": rankings("transferred"),
         "gains": sources_of_gain(),
         "budgets": budgets(),
+        "deep and frozen": leads(DEEP, PBC),
     }

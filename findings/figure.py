@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from runs import BASELINE, HAM, NOISY_HAM, NOISY_PBC, PBC, Runs
+from runs import BASELINE, DEEP, HAM, NOISY_HAM, NOISY_PBC, PBC, Runs
 
 from evenhand.analysis.report.drawing import BLUE, FAINT, GREY, INK, ORANGE, add_legend
 
@@ -14,7 +14,7 @@ LOOKS: dict[str, dict[str, Any]] = {
     "transferred": {"color": ORANGE, "marker": "D", "ms": 2.6},
     "tuned": {"color": BLUE, "marker": "o", "ms": 3.6},
 }
-COLUMNS = ([PBC], [HAM], [NOISY_PBC, NOISY_HAM])
+COLUMNS = ([PBC], [HAM], [NOISY_PBC, NOISY_HAM, DEEP])
 
 
 def draw_leads(axes: Axes, runs: Runs) -> None:

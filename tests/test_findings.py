@@ -19,7 +19,7 @@ from tests.studies.support import InlineStudy, really_train, write_data
 from tests.trainables.data.samples import SHARED, needs_shared
 
 FINDINGS = ROOT / "findings"
-each_study = pytest.mark.parametrize("name", ["wide_long_tail", "wide_noise"])
+each_study = pytest.mark.parametrize("name", ["wide_long_tail", "wide_noise", "deep"])
 
 
 @pytest.fixture
