@@ -114,8 +114,8 @@ def test_medmnists_resnet_keeps_the_resolution_and_pytorchs_starting_weights(scr
 
 def test_the_retina_study_of_medmnists_resnet_runs(tmp_path):
     data = str(write_data(tmp_path / "cells.npz", (24, 12, 12)))
-    changes = {"data": data, "backbones": "tiny", "recipe.epochs": 4, "precision": "float32"}
+    changes = {"data": data, "backbones": "tiny", "recipe.epochs": 4}
     study = FINDINGS / "retina/retina_resnet.yaml"
     results = InlineStudy(study, tmp_path / "out", really_train, changes=changes).table("results")
     assert results["score"].tolist() == results["auroc"].tolist()
-    assert results["status"].tolist() == ["ok", "ok"]
+    assert results["status"].tolist() == ["ok"]

@@ -8,5 +8,5 @@ backbones:
   - {model: small_image_resnet.py, input_size: 28, mean: 0.5, std: 0.5}
 recipe: {optimizer: adam, lr: 1e-3, batch_size: 128, epochs: 100, schedule: step, milestones: [0.5, 0.75], augment: none}
 search: {trials: 0}
-seeds: 2
-precision: bfloat16
+seeds: 1
+precision: float32
