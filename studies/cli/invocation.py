@@ -9,6 +9,7 @@ from rich.console import Console
 from evenhand.analysis.manifest import Manifest
 from evenhand.analysis.report.words import counted
 from evenhand.studies.cli.progress import StudyProgress
+from evenhand.studies.cli.terminal import warn_of_slow_precision
 from evenhand.studies.config.cells import PreparedStudy
 from evenhand.studies.config.files import write_mapping
 from evenhand.studies.execution.executor import Placement, RayExecutor
@@ -103,8 +104,9 @@ class Invocation:
             self._console.print(f"{done} of {total} runs are in the store already.")
 
     def _note_conditions(self, manifest: Manifest, compute: Compute) -> None:
-        device = self._executor.hardware[1]
+        fastest, device = self._executor.hardware
         self._console.print(f"Runs use {device}, {compute.precision}, threads: {compute.threads}.")
+        warn_of_slow_precision(compute.precision, fastest, self._console)
         if compute.compile:
             self._console.print("Each worker compiles its encoders first, which takes minutes.")
         libraries: set[str] = {cell.backbone.architecture.library for cell in self._prepared.cells}

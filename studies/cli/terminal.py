@@ -39,6 +39,17 @@ def new_table(*columns: str, left: int = 1) -> Table:
     return table
 
 
+def warn_of_slow_precision(used: str, fastest: str, console: Console) -> None:
+    """A file written on another machine can ask for bfloat16 where torch has to emulate it."""
+    if used == "bfloat16" != fastest:
+        console.print(
+            "Warning: this hardware has no fast bfloat16, so training can take over ten times as "
+            f"long. To avoid that, write `precision: {fastest}` in the study or configuration. "
+            "Its scores will then differ a little, and a study trains its finished runs again.",
+            style="yellow",
+        )
+
+
 def print_prepared(prepared: "PreparedStudy", console: Console) -> None:
     console.print(f"Study {prepared.study.name}", style="bold")
     for task in prepared.tasks:

@@ -99,7 +99,9 @@ def train_model(
         console.print(
             f"Warning: not as in the study, so scores will differ: {what}.", style="yellow"
         )
-    precision = settle_precision(run.compute.precision, context.networks.device)
+    device = context.networks.device
+    precision = settle_precision(run.compute.precision, device)
+    terminal.warn_of_slow_precision(precision, settle_precision("auto", device), console)
     run = replace(run, compute=replace(run.compute, precision=precision))
     context.untrained(run)  # a method that refuses does so before its parent trains
     out.mkdir(parents=True, exist_ok=True)

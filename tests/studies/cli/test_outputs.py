@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.plugins.hparams import metadata
@@ -182,3 +183,17 @@ def test_a_method_can_use_the_names_of_release_1(tmp_path):
     )
     config = evenhand.configuration("digits", tmp_path / "old.py", recipe={"epochs": 1})
     assert evenhand.train(config, tmp_path / "model", quiet=True)["status"] == "ok"
+
+
+@pytest.mark.parametrize(
+    ("precision", "native", "warnings"),
+    [("bfloat16", False, 2), ("bfloat16", True, 0), ("auto", False, 0)],
+)
+def test_emulated_bfloat16_gets_a_warning(
+    tmp_path, monkeypatch, capsys, precision, native, warnings
+):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"amx_bf16": native})
+    path = write_study(tmp_path, precision=precision, recipe={"epochs": 1})
+    done = InlineStudy(path, tmp_path / "out")
+    evenhand.train(done.out / "best_configs/t/tiny/erm.yaml", tmp_path / "model")
+    assert capsys.readouterr().out.count("write `precision: float32`") == warnings
