@@ -7,5 +7,5 @@ methods: [erm, rs, balanced_softmax, posthoc_la, crt, tau_norm]
 backbones: [resnet18.a1_in1k]
 recipe: {optimizer: adam, lr: 1.5e-3, weight_decay: 0, batch_size: 256, epochs: 30, augment: flips}
 search: {trials: 0}
-seeds: 3
+seeds: 5
 precision: float32
