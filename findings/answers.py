@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pandas as pd
-from runs import ALL, ARMS, BASELINE, DEEP, HAM, NOISY_HAM, NOISY_PBC, PBC, Runs
+from runs import ALL, ARMS, BASELINE, DEEP, HAM, LONGER, NOISY_HAM, NOISY_PBC, PBC, Runs
 
 from evenhand.analysis.report.table import score_text
 from evenhand.analysis.report.words import MISSING, number, percent, signed, with_margin
@@ -40,15 +40,18 @@ def lead_text(runs: Runs, arm: str, method: str) -> str:
     return f"**{text}**" if lead["clear"] else text
 
 
-def leads(*tasks: Runs) -> str:
-    """A row for each method of the first task."""
-    columns = [(runs, arm) for runs in tasks for arm in ARMS]
-    header = [f"{runs.title}, {arm}" for runs, arm in columns]
+def by_method(columns: dict[str, tuple[Runs, str]]) -> str:
+    """Each column is an arm of a task. There is a row for each method of the first."""
+    arms = list(columns.values())
     rows = (
-        [f"`{name}`" + "'s score" * (name == BASELINE), *(lead_text(*c, name) for c in columns)]
-        for name in (BASELINE, *tasks[0].rivals)
+        [f"`{name}`" + "'s score" * (name == BASELINE), *(lead_text(*arm, name) for arm in arms)]
+        for name in (BASELINE, *arms[0][0].rivals)
     )
-    return markdown(["method", *header], rows)
+    return markdown(["method", *columns], rows)
+
+
+def leads(*tasks: Runs) -> str:
+    return by_method({f"{runs.title}, {arm}": (runs, arm) for runs in tasks for arm in ARMS})
 
 
 def survival() -> str:
@@ -131,4 +134,5 @@ def tables() -> dict[str, str]:
         "gains": sources_of_gain(),
         "budgets": budgets(),
         "deep and frozen": leads(DEEP, PBC),
+        "longer": by_method({"10 epochs": (DEEP, "fixed"), "30 epochs": (LONGER, "fixed")}),
     }

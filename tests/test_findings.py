@@ -54,6 +54,14 @@ def test_the_committed_runs_are_all_that_the_study_file_asks_for(name):
         assert counts.to_dict() == dict.fromkeys(cells, each * study.search.repeats)
 
 
+def test_the_longer_runs_differ_from_the_deep_studys_fixed_arm_only_in_their_epochs():
+    deep, longer = (load_study(FINDINGS / f"{name}.yaml") for name in ("deep", "deep_longer"))
+    assert longer.recipe == deep.recipe | {"epochs": 30}
+    assert (longer.tasks, longer.backbones) == (deep.tasks, deep.backbones)
+    counts = table("deep_longer", "results").query("status == 'ok'").groupby("method").size()
+    assert counts.to_dict() == {method.name: longer.seeds for method in deep.methods}
+
+
 @each_study
 def test_each_shipped_configuration_is_the_first_searchs_choice(name):
     for trial in table(name, "trials").query("selected and repeat == 0").itertuples():
