@@ -108,7 +108,7 @@ def _noise(found: Findings) -> Iterator[str]:
 def _length(found: Findings) -> Iterator[str]:
     if names := listed(found.still_rising, 12):
         yield (
-            f"Still improving when training ended, in every run of the {found.first.name} arm: "
+            f"Still improving when training ended, in the {found.first.name} arm: "
             f"{names}. With so few epochs, whatever learns faster looks better."
         )
 

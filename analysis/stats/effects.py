@@ -18,6 +18,7 @@ from evenhand.analysis.stats.inference import (
 from evenhand.analysis.stats.rankings import beats
 
 LAST_EPOCHS = 5
+LATE_RISE = 0.02  # the mean curves of levelled ResNets on blood cells wandered by less
 
 
 def gains(block: Block) -> pd.DataFrame:
@@ -117,13 +118,18 @@ def stability(curves: pd.DataFrame) -> pd.DataFrame:
 
 
 def still_rising(curves: pd.DataFrame) -> list[str]:
-    """The methods whose validation score peaked at the last of several epochs in every run."""
+    """The methods whose validation score peaked last in every run, or rose late on average."""
     if curves.empty or "val" not in curves:
         return []
     by_run = curves.sort_values("epoch").groupby(["method", "repeat", "seed"])["val"]
     rising = by_run.agg(lambda scores: 0 < scores.argmax() == len(scores) - 1).astype(bool)
     every_run = rising.groupby("method").all()
-    return list(every_run.index[every_run])
+    # A noisy curve seldom peaks in its very last epoch, however steeply it climbs.
+    mean = curves.groupby(["method", "epoch"], as_index=False)["val"].mean()
+    late = mean["epoch"] > 0.75 * mean.groupby("method")["epoch"].transform("max")
+    early_best, late_best = (mean[part].groupby("method")["val"].max() for part in (~late, late))
+    flagged = every_run | (late_best - early_best > LATE_RISE)
+    return list(flagged.index[flagged])
 
 
 def _interval(name: str, estimate: Estimate) -> dict[str, np.ndarray]:

@@ -118,6 +118,18 @@ def test_stability():
     assert table[["rank_best", "rank_worst"]].to_numpy().tolist() == [[1, 2], [1, 2]]
 
 
+def test_a_late_rise_is_flagged_though_the_last_epoch_is_not_the_best():
+    scores = {
+        "late": [0.4, 0.5, 0.6, 0.6, 0.7, 0.7, 0.82, 0.8],
+        "slow": [0.8 + epoch / 1000 for epoch in range(8)],
+        "level": [0.4, 0.7, 0.8, 0.79, 0.8, 0.78, 0.81, 0.8],
+        "untrained": [0.8],
+    }
+    rows = [(name, i, x) for name, curve in scores.items() for i, x in enumerate(curve, 1)]
+    curves = pd.DataFrame(rows, columns=["method", "epoch", "val"]).assign(repeat=0, seed=0)
+    assert effects.still_rising(curves) == ["late", "slow"]
+
+
 def trials_table(**objectives):
     rows = [(name, i, x) for name, each in objectives.items() for i, x in enumerate(each)]
     table = pd.DataFrame(rows, columns=["method", "trial", "objective"])
