@@ -276,4 +276,4 @@ def test_training_that_was_cut_short_is_flagged(tmp_path):
     peaked = (curves["method"] == "la") | (curves["method"] == "focal") & (curves["seed"] == 1)
     curves["val"] = curves["epoch"].mask(peaked, curves["epoch"].clip(upper=4)) / 10
     curves.to_csv(tmp_path / "curves.csv", index=False)
-    assert "in every run of the fixed arm: erm. With" in page_text(build_report(tmp_path))
+    assert "ended, in the fixed arm: erm and focal. With" in page_text(build_report(tmp_path))
