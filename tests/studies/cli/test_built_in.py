@@ -11,7 +11,14 @@ SECTIONS = {"ood": ["ood"], "checkpoint": ["selection", "sweep"], "sweep": ["swe
 BORROWED_METHODS = ("ood_monica", "lnmbench_long_tail")  # `monica` and `lnmbench` run them all
 
 
-@pytest.mark.parametrize("name", sorted(built_in_studies()))
+def studies():
+    """The sweeps share their code, so one of them stands for all in the quick tests."""
+    for name in sorted(built_in_studies()):
+        alike = name.startswith("sweep") and name != "sweep_noise"
+        yield pytest.param(name, marks=[pytest.mark.exhaustive] if alike else [])
+
+
+@pytest.mark.parametrize("name", list(studies()))
 def test_each_built_in_study_runs_at_a_small_size(tmp_path, name):
     data = write_data(tmp_path / "mine.npz", counts=(14, 8, 6, 5, 4, 4, 3), held_out=4)
     changes = {"data": str(data), "trials": 0, "seeds": 1, "epochs": 1}

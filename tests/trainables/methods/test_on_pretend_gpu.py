@@ -63,6 +63,7 @@ def test_the_pretend_device_refuses_and_counts():
         assert gpu.waits.total() == 4
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(("name", "finetune"), CASES)
 def test_no_step_of_a_method_waits(name, finetune):
     assert not run_on_gpu(name, finetune=finetune)[1]
