@@ -130,6 +130,14 @@ def test_a_late_rise_is_flagged_though_the_last_epoch_is_not_the_best():
     assert effects.still_rising(curves) == ["late", "slow"]
 
 
+def test_one_run_of_two_that_peaks_last_is_not_flagged():
+    creeping, level = [0.8, 0.801, 0.802, 0.803], [0.8, 0.803, 0.802, 0.801]
+    scores = {("both", 0): creeping, ("both", 1): creeping, ("one", 0): creeping, ("one", 1): level}
+    rows = [(*run, i, x) for run, curve in scores.items() for i, x in enumerate(curve, 1)]
+    curves = pd.DataFrame(rows, columns=["method", "seed", "epoch", "val"]).assign(repeat=0)
+    assert effects.still_rising(curves) == ["both"]
+
+
 def trials_table(**objectives):
     rows = [(name, i, x) for name, each in objectives.items() for i, x in enumerate(each)]
     table = pd.DataFrame(rows, columns=["method", "trial", "objective"])
