@@ -1,7 +1,8 @@
 """Reads a study's folder, finished or not."""
 
+import io
 from dataclasses import dataclass, field
-from pathlib import Path
+from importlib.resources.abc import Traversable
 
 import numpy as np
 import pandas as pd
@@ -33,11 +34,11 @@ class Study:
     trials: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=TRIALS))
     curves: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=CURVES))
     manifest: Manifest = field(default_factory=Manifest)
-    folder: Path | None = None
+    folder: Traversable | None = None  # or a bundle that is being written
     notes: list[str] = field(default_factory=list)
 
 
-def read_study(folder: Path) -> Study:
+def read_study(folder: Traversable) -> Study:
     path = folder / "study.yaml"
     if not path.is_file():
         raise AnalysisError(f"{folder} is not a study's folder: it has no study.yaml.")
@@ -65,13 +66,13 @@ def compute_seconds(table: pd.DataFrame) -> pd.Series:
     return table.reindex(columns=["seconds", "parent_seconds"]).sum(axis=1, min_count=1)
 
 
-def _read(path: Path, required: list[str]) -> pd.DataFrame:
-    if not path.exists() or not path.stat().st_size:
+def _read(path: Traversable, required: list[str]) -> pd.DataFrame:
+    if not (path.is_file() and (content := path.read_bytes())):
         return pd.DataFrame(columns=required)
     try:
         # Names such as "NA" or "007" must stay text.
         table = pd.read_csv(
-            path,
+            io.BytesIO(content),
             dtype=dict.fromkeys([*CELL, "arm", "status", "params"], str),
             keep_default_na=False,
             na_values={column: ["", "nan", "NaN"] for column in NUMBERS},

@@ -82,6 +82,7 @@ class CellRecord:
     trained_parameters: int | None = None
     papers: list[str] = field(default_factory=list)  # of its method and its parent
     judges_labels: bool = False  # its doubts about training labels are pooled
+    revisions: list[str] = field(default_factory=list)  # of code whose outside files changed
 
     @property
     def name(self) -> CellName:

@@ -12,6 +12,16 @@ LONGEST_FILES = ("test_docs_examples", "test_every_method", "test_with_ray", "te
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["EVENHAND_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def tests_trust_their_own_code():
+    """For tests of single parts. A command sets its own permission, and ignores this one."""
+    from evenhand.trainables.user_code.trust import permission
+
+    with permission(trust_code=True):
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)

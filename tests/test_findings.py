@@ -66,7 +66,7 @@ def test_the_longer_runs_differ_from_the_deep_studys_fixed_arm_only_in_their_epo
 def test_each_shipped_configuration_is_the_first_searchs_choice(name):
     for trial in table(name, "trials").query("selected and repeat == 0").itertuples():
         file = FINDINGS / f"configs/{name}/{trial.task}/{trial.method}.yaml"
-        run, _ = read_config(file, "digits", trust_code=False)
+        run, _ = read_config(file, "digits")
         values = vars((run.parent or run).recipe) | run.method.params
         chosen = {key: value for key, value in json.loads(trial.params).items() if key in values}
         assert chosen

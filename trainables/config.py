@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 
 from evenhand.trainables.recipe import Recipe
 from evenhand.trainables.sections import Section
+from evenhand.trainables.user_code import Code, is_code, split_name
 
 FORMAT_VERSION = 2
 MOST_FOLDS = 20
@@ -143,6 +144,13 @@ class RunConfig(Section):
     @property
     def sources(self) -> dict[str, str]:
         return {path: text for texts in self.each_sources for path, text in texts.items()}
+
+    @property
+    def codes(self) -> list[Code]:
+        """Each file that the run names, with the modules that it imports."""
+        parts = [part for stage in (self, self.parent) if stage for part in stage.method.parts]
+        named = [*parts, self.backbone.model, *(next(iter(t)) for t in self.augment_sources)]
+        return [Code.among(split_name(name)[0], self.sources) for name in named if is_code(name)]
 
     def parent_config(self) -> Self | None:
         if self.parent is None:

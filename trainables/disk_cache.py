@@ -3,16 +3,17 @@
 import contextlib
 import math
 import os
-import shutil
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from evenhand.trainables.errors import InputError
+from evenhand.trainables.errors import InputError, local_path
+from evenhand.trainables.own_files import LIST, OwnFiles
 
 IMAGES, FEATURES = "images", "features"
-ABOUT = "about.txt"  # in an entry of features
+ABOUT = "about.txt"  # a line on what an entry holds
 DEFAULT_LIMIT_GB = 50
 
 _used_here: set[Path] = set()
@@ -20,7 +21,7 @@ _used_here: set[Path] = set()
 
 @dataclass(frozen=True)
 class Entry:
-    """One data set's decoded images, which are a file, or one encoder's folder of features."""
+    """A folder with one data set's decoded images, or with one encoder's features."""
 
     kind: str
     path: Path
@@ -30,12 +31,12 @@ class Entry:
 
     @property
     def name(self) -> str:
-        return self.path.stem
+        return self.path.name
 
 
 def cache_folder() -> Path:
     if chosen := os.environ.get("EVENHAND_CACHE"):
-        return Path(chosen).expanduser()
+        return local_path(chosen)
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "evenhand"
 
 
@@ -47,9 +48,20 @@ def limit_bytes() -> float:
     raise InputError(f"EVENHAND_CACHE_GB must be a number of gigabytes, such as 20, not '{given}'.")
 
 
-def lock_of(entry: Path) -> Path:
+def entry_files(kind: str, name: str) -> OwnFiles:
+    path = cache_folder() / kind / name
+    if link := next((each for each in (path.parent, path) if each.is_symlink()), None):
+        raise InputError(
+            f"{link} is a link, and Evenhand writes through none. Remove it, and set "
+            "EVENHAND_CACHE to the folder where the cache should lie."
+        )
+    return OwnFiles(path)
+
+
+def locked(entry: Path, timeout: float = -1) -> FileLock:
     """Whoever writes or removes an entry holds this."""
-    return entry.with_suffix(".lock")
+    entry.parent.mkdir(parents=True, exist_ok=True)
+    return FileLock(entry.with_name(f"{entry.name}.lock"), timeout=timeout)
 
 
 def mark_used(entry: Path) -> None:
@@ -59,37 +71,25 @@ def mark_used(entry: Path) -> None:
 
 
 def entries() -> list[Entry]:
-    """The one that was used last comes first."""
+    """The one that was used last comes first. A folder without Evenhand's list is no entry."""
     found = []
-    for path in (cache_folder() / IMAGES).glob("*.uint8"):
-        with contextlib.suppress(OSError):  # another process has just removed it
-            status = path.stat()
-            found.append(Entry(IMAGES, path, status.st_size, status.st_mtime, _about(path)))
-    for path in (cache_folder() / FEATURES).glob("*/"):
-        with contextlib.suppress(OSError):
-            size = sum(chunk.stat().st_size for chunk in path.glob("*/*"))
-            found.append(Entry(FEATURES, path, size, path.stat().st_mtime, _about(path)))
+    for kind in (IMAGES, FEATURES):
+        for path in (each.parent for each in (cache_folder() / kind).glob(f"*/{LIST}")):
+            with contextlib.suppress(OSError, InputError):  # just removed, or behind a link
+                files = entry_files(kind, path.name)
+                if ABOUT in files.names() and re.fullmatch("[0-9a-f]{32}", path.name):
+                    held = [each for name in files.names() if (each := path / name).exists()]
+                    size = sum(each.stat().st_size for each in held)
+                    about = (path / ABOUT).read_text("utf-8", "replace")
+                    found.append(Entry(kind, path, size, path.stat().st_mtime, about))
     return sorted(found, key=lambda entry: -entry.last_used)
-
-
-def about_file(entry: Path) -> Path:
-    return entry.with_suffix(".txt") if entry.suffix else entry / ABOUT
-
-
-def _about(entry: Path) -> str:
-    path = about_file(entry)
-    return path.read_text("utf-8", "replace") if path.exists() else ""
 
 
 def remove(entry: Entry) -> bool:
     """False if it is being written. A study that reads it keeps what it has opened."""
     try:
-        with FileLock(lock_of(entry.path), timeout=0):
-            if entry.kind == FEATURES:
-                shutil.rmtree(entry.path)
-            else:
-                for suffix in (".uint8", ".json", ".crc32", ".txt"):
-                    entry.path.with_suffix(suffix).unlink(missing_ok=True)
+        with locked(entry.path, timeout=0):
+            OwnFiles(entry.path).clear()
     except (Timeout, OSError):
         return False
     return True

@@ -1,7 +1,9 @@
 """The error for input that the user can correct."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 
 
 class InputError(ValueError):
@@ -24,3 +26,13 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     else:
         hint = f" Choose from: {', '.join(names)}." if 0 < len(names) <= 80 else ""
     return InputError(f"Unknown {kind} '{name}'.{hint}")
+
+
+def local_path(given: str | Path) -> Path:
+    """Refuses a URL, which `Path` would take for a folder named `s3:`."""
+    if scheme := re.match(r"[A-Za-z][A-Za-z0-9+.-]+:(?=/)", str(given)):
+        raise InputError(
+            f"An address that begins with {scheme[0]}// cannot be used here. Give a path on this "
+            "machine, or on a disk that is mounted here."
+        )
+    return Path(given).expanduser()

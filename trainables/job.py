@@ -18,9 +18,11 @@ import torch
 from evenhand.trainables import weights
 from evenhand.trainables.backbones.architecture import Architecture
 from evenhand.trainables.backbones.factory import HeadFactory, NetworkFactory
+from evenhand.trainables.backbones.probe import alike
 from evenhand.trainables.config import RunConfig
 from evenhand.trainables.data.dataset import Split
 from evenhand.trainables.data.loader import Views
+from evenhand.trainables.errors import InputError
 from evenhand.trainables.job_files import (
     Exchange,
     StoreError,
@@ -36,6 +38,7 @@ from evenhand.trainables.training.device import configure, pick_device
 from evenhand.trainables.training.diagnostics import suspect_table
 from evenhand.trainables.training.loop import Outcome, Trainer
 from evenhand.trainables.user_code.faults import blame
+from evenhand.trainables.user_code.trust import permission
 
 REPORT_SECONDS = 10  # between reports of the curve so far
 
@@ -50,6 +53,7 @@ class Inputs:
     size: tuple[int, int]
     weights: str | None
     features: tuple[tuple[str, Views, str], ...] = ()  # split, views, file
+    probe: tuple[float, ...] = ()  # what the encoder gave on the driver
 
     @property
     def files(self) -> list[str]:
@@ -87,6 +91,7 @@ class Jobs:
         return self
 
 
+@permission(trust_code=True)
 def perform(job: Job, exchange: Exchange, report: Callable[[Curve], None]) -> RunRecord:
     """The run's record. An exception fails this run alone."""
     began = time.perf_counter()
@@ -213,7 +218,9 @@ def _context(inputs: Inputs, exchange: Exchange, device: torch.device) -> RunCon
         pixels = np.load(_input(exchange, images), mmap_mode="r")
         with np.load(_input(exchange, labels)) as columns:
             splits[name] = Split(pixels, np.arange(len(pixels)), **columns)
-    networks = load_networks(inputs.model, inputs.size, inputs.weights, exchange, device)
+    networks = load_networks(
+        inputs.model, inputs.size, inputs.weights, inputs.probe, exchange, device
+    )
     return RunContext(splits, inputs.classes, networks)
 
 
@@ -238,11 +245,18 @@ def load_networks(
     model: Architecture,
     size: tuple[int, int],
     file: str | None,
+    probe: tuple[float, ...],
     exchange: Exchange,
     device: torch.device,
 ) -> NetworkFactory:
     start = safetensors.torch.load_file(_input(exchange, file)) if file else None
-    return NetworkFactory(model, size, start, device)
+    networks = NetworkFactory(model, size, start, device)
+    if file and not alike(probe, networks.probe):
+        raise InputError(
+            f"The backbone {model.name} gives other features on this node than when the study "
+            "began. A file or a module that its code reads differs here, or has changed."
+        )
+    return networks
 
 
 def _input(exchange: Exchange, name: str) -> Path:

@@ -42,6 +42,7 @@ class RunRecord:
         metrics: Scores on test data, with `score` for the task's own. Empty for a trial.
         chosen: The best of a trial's `candidates`, which `objective` and `curve` belong to.
         error: The traceback of a failed run.
+        numbered: Its files have running numbers in place of names, as in a bundle.
     """
 
     status: Status
@@ -53,6 +54,7 @@ class RunRecord:
     chosen: Mapping[str, Any] = field(default_factory=dict)
     device: str | None = None
     error: str = ""
+    numbered: bool = False
 
     @classmethod
     def failure(cls, error: str, seconds: float = 0.0, device: str | None = None) -> Self:

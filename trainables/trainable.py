@@ -21,6 +21,7 @@ with collector_paused():  # each worker begins here
     from evenhand.trainables.training.context import RunContext
     from evenhand.trainables.training.gpu_faults import device_error, own_gpu_fault, own_gpu_name
     from evenhand.trainables.training.loop import Trainer
+    from evenhand.trainables.user_code.trust import permission
 
 HOLD_SECONDS = 1
 
@@ -50,7 +51,8 @@ def trainable(config: dict[str, Any], exchange: Exchange | None = None) -> None:
             tune.report({**trainer.history.curve[-1].to_dict(), "objective": trainer.objective()})
 
     shared = {**run.to_dict(), "method": {"parts": ()}, "recipe": {}, "parent": None, "seed": 0}
-    outcome = train_with_parent(run, _context(json.dumps(shared)), report)
+    with permission(trust_code=True):  # the caller's own program made the configuration
+        outcome = train_with_parent(run, _context(json.dumps(shared)), report)
     objective = 0.0 if outcome.status == "diverged" else outcome.objective
     return tune.report(
         {**outcome.curve[-1].to_dict(), "objective": objective, "status": outcome.status}

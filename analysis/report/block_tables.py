@@ -9,6 +9,7 @@ from evenhand.analysis.folder import RULES
 from evenhand.analysis.metrics import GROUP_METRICS, METRICS
 from evenhand.analysis.report import words
 from evenhand.analysis.report.table import (
+    MAX_MATRIX,
     Table,
     matching_rows,
     matrix_table,
@@ -43,11 +44,18 @@ def shown_under(part: str) -> Callable[[TableMaker], TableMaker]:
     return add
 
 
+def device_mark(found: Findings, device: str) -> str:
+    return f" (on {device})" if found.devices and device else ""
+
+
 def marked_scores(found: Findings, arm: str) -> dict[str, str]:
     """Each method's score, with a mark if the best method leads it beyond noise."""
     table = found.ranked[arm]
     behind = found.behind_leader(next(each for each in found.block.arms if each.name == arm))
-    return {row.Index: score_text(row) + "*" * (row.Index in behind) for row in table.itertuples()}
+    return {
+        row.Index: score_text(row) + "*" * (row.Index in behind) + device_mark(found, row.device)
+        for row in table.itertuples()
+    }
 
 
 def ranking(found: Findings) -> Table:
@@ -242,16 +250,13 @@ def errors(found: Findings) -> Iterator[Table]:
     if columns:
         note = "In percent, with 95% intervals for the test set. A dash: no image to judge by."
         yield Table("per_class", f"Errors by class, {arm}", columns, note)
-    for method in found.featured if len(found.errors.confusion) else []:
-        if rows := matching_rows(found.errors.confusion, method=method, arm=arm):
-            size = round(len(rows) ** 0.5)
-            shares = [
-                [r.share for r in rows[start : start + size]] for start in range(0, len(rows), size)
-            ]
+    classes, confusion = found.task.classes, found.errors.confusion
+    for method in found.featured if len(confusion) and len(classes) <= MAX_MATRIX else []:
+        if len(own := confusion[(confusion["method"] == method) & (confusion["arm"] == arm)]):
+            shares = own.pivot(index="true", columns="predicted", values="share")
+            shares = shares.reindex(columns=classes).fillna(0).reindex(classes).to_numpy().tolist()
             title = f"Confusion of {method}, {arm}"
-            yield from matrix_table(
-                "confusion", title, [r.predicted for r in rows[:size]], shares, "predicted"
-            )
+            yield from matrix_table("confusion", title, classes, shares, "predicted")
     columns = {
         ("", each.name): method_column(found.order, found.errors.calibration, arm=each.name)(
             lambda r: percent(r.ece)

@@ -1,14 +1,12 @@
-"""Writes a study's report: the page, its tables and its figures."""
+"""Makes a study's report: the page, its tables and its figures."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from evenhand.analysis.errors import AnalysisError
-from evenhand.analysis.folder import Study, read_study
+from evenhand.analysis.folder import Study
 from evenhand.analysis.report import (
     block_tables,
     clinical,
@@ -38,9 +36,7 @@ from evenhand.analysis.stats.findings import Findings
 from evenhand.analysis.stats.sweeps import Series, find_series
 
 PAGE = "report.html"
-# Lists what the last report wrote, so that the next removes what is stale and nothing else.
-MANIFEST = ".report-files"
-OUTPUTS = (PAGE, "rankings.csv", "reversals.csv", "tables", "figures")
+OUTPUTS = (PAGE, "rankings.csv", "reversals.csv", "tables/", "figures/")
 MAX_SECTIONS = 60
 FIGURES: dict[str, Callable[[Any], Any]] = {
     "slope": figures.slope,
@@ -73,12 +69,8 @@ class Attachments:
         return {path: content for path, content in files.items() if content}
 
 
-def build_report(folder: Path) -> Path:
-    """Rebuild the report of the study in `folder`, finished or not, and return the page's path."""
-    return write_report(read_study(folder), folder)
-
-
-def write_report(study: Study, out: Path) -> Path:
+def report_files(study: Study) -> dict[str, bytes]:
+    """The content of each of the report's files, by its path in the study's folder."""
     found = [Findings(study, block) for block in split(study.results)]
     scored = [each for each in found if each.block.arms]
     tags = {name: task.tag for name, task in study.manifest.tasks.items()}
@@ -114,11 +106,7 @@ def write_report(study: Study, out: Path) -> Path:
         texts["tables/protocol.tex"] = latex.escape(paragraph) + "\n"
         texts["tables/references.bib"] = references.bibtex(study.manifest)
     files = {path: text.encode() for path, text in (texts | {PAGE: page}).items()}
-    try:
-        _save(attached.close() | files, out)
-    except OSError as error:
-        raise AnalysisError(f"The report can't be written to {out}: {error}.") from None
-    return out / PAGE
+    return attached.close() | files
 
 
 def _section(found: Findings, number: int, attached: Attachments) -> dict[str, Any]:
@@ -191,19 +179,3 @@ def _tables(
         "reversals.csv": pairs[pairs["outcome"] == "reversed"].drop(columns="outcome"),
         **{f"tables/{name}.csv": pd.concat(tables) for name, tables in parts.items()},
     }
-
-
-def remove_report(out: Path) -> None:
-    """The files that the last report wrote, and no others."""
-    manifest = out / MANIFEST
-    earlier = set(manifest.read_text().split()) if manifest.exists() else set()
-    for path in [*out.glob("*.*"), *out.glob("tables/*"), *out.glob("figures/*")]:
-        if path.relative_to(out).as_posix() in earlier:
-            path.unlink()
-
-
-def _save(files: dict[str, bytes], out: Path) -> None:
-    remove_report(out)
-    for name, content in ({MANIFEST: "\n".join(files).encode()} | files).items():
-        (out / name).parent.mkdir(parents=True, exist_ok=True)
-        (out / name).write_bytes(content)

@@ -18,6 +18,7 @@ from evenhand.analysis.report.words import ONE_RUN, counted, listed, percent, sc
 from evenhand.analysis.stats.findings import Findings
 
 NAMED_TASKS = 3  # more than these are counted
+TRAINING_LIBRARIES = ("torch", "torchvision", "timm", "transformers")
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,23 @@ def summarise(found: list[Findings], folder: Path = Path()) -> Summary:
         return Summary(["There is no score yet, so there is no verdict."])
     sentences = focus.verdict(found) or [_winners(found), _certainty(found), _change(found)]
     advice, command = _next_step(found, folder)
-    return Summary(list(filter(None, [*sentences, advice])), command)
+    return Summary(list(filter(None, [*sentences, _unlike(found), advice])), command)
+
+
+def _unlike(found: list[Findings]) -> str:
+    """Scores from two kinds of device, or two versions of a library, can differ by that alone."""
+    ways = [
+        f"on {_name(each, found)}, {listed(methods, 3)} ran on {device}"
+        for each in [each for each in found if each.devices][:NAMED_TASKS]
+        for device, methods in each.devices.items()
+    ]
+    versions = found[0].study.manifest.versions
+    ways += [
+        f"runs used {n} {versions[n]}" for n in TRAINING_LIBRARIES if " and " in versions.get(n, "")
+    ]
+    if not ways:
+        return ""
+    return f"The methods did not all run alike, which can itself move a lead: {'; '.join(ways)}."
 
 
 def _leader(found: Findings) -> pd.Series:

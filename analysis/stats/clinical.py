@@ -2,12 +2,13 @@
 
 import json
 from dataclasses import dataclass, field
-from pathlib import Path
+from importlib.resources.abc import Traversable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from evenhand.analysis.errors import AnalysisError
 from evenhand.analysis.manifest import TaskRecord
 from evenhand.analysis.metrics import CLINICAL_METRICS
 from evenhand.analysis.stats.blocks import Block
@@ -28,7 +29,7 @@ class Clinical:
     external: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
-def read_clinical(folder: Path, block: Block, task: TaskRecord, leader: str) -> Clinical:
+def read_clinical(folder: Traversable, block: Block, task: TaskRecord, leader: str) -> Clinical:
     if not (task.positive or task.subgroups or task.external or task.metric in CLINICAL_METRICS):
         return Clinical()
     arm = block.arms[-1].name
@@ -45,9 +46,7 @@ def read_clinical(folder: Path, block: Block, task: TaskRecord, leader: str) -> 
         for method, own in each.items()
         for metric in clinical_metrics(task)
     ]
-    path = folder / SUBGROUPS / f"{block.task}.json"
-    if test and task.subgroups and path.exists():
-        table = pd.DataFrame(**json.loads(path.read_bytes()))
+    if test and task.subgroups and (table := read_subgroups(folder, block.task)) is not None:
         ids = next(iter(test.values())).ids
         for column, group, members in subgroups(
             ids, table[table.columns.intersection(task.subgroups)]
@@ -57,6 +56,14 @@ def read_clinical(folder: Path, block: Block, task: TaskRecord, leader: str) -> 
     outside = [r for name in task.external for r in _compared(sets[name], task, leader, set=name)]
     tables = (pd.DataFrame(rows) for rows in (metrics, groups, outside))
     return Clinical(*(table.assign(arm=arm) if len(table) else table for table in tables))
+
+
+def read_subgroups(folder: Traversable, task: str) -> pd.DataFrame | None:
+    path = folder / f"{SUBGROUPS}/{task}.json"
+    try:
+        return pd.DataFrame(**json.loads(path.read_bytes())) if path.is_file() else None
+    except (ValueError, TypeError):
+        raise AnalysisError(f"{path} is damaged. Run the study again, which rewrites it.") from None
 
 
 def _compared(

@@ -97,6 +97,16 @@ class Findings:
         return self.last.unit == "repeat" or (self.last.unit == "fold" and searches > 1)
 
     @cached_property
+    def devices(self) -> dict[str, list[str]]:
+        """The methods that ran on each kind of device. Empty if all ran on one kind."""
+        runs = pd.concat([self.block.runs.dropna(subset="score"), self.trials])
+        runs = runs.reindex(columns=["device", "method"]).dropna()
+        kinds = {
+            str(kind): sorted({*own}) for kind, own in runs.groupby("device")["method"] if kind
+        }
+        return kinds if len(kinds) > 1 else {}
+
+    @cached_property
     def ablations(self) -> list[str]:
         """The other entries of the focus's own method."""
         focus = self.cells.get(str(self.study.manifest.focus))

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from pathlib import Path
+from importlib.resources.abc import Traversable
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array, find
 
 from evenhand.analysis.manifest import TaskRecord
 from evenhand.analysis.metrics import BINS, Scores, divide, reliability, stated_and_right
@@ -14,7 +15,7 @@ from evenhand.analysis.stats.blocks import Block
 from evenhand.analysis.stats.sampling import margin, wilson
 from evenhand.analysis.stats.stored import Predicted, Reader
 
-Summary = dict[str, np.ndarray]
+Summary = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,9 @@ class Errors:
         return margin(difference, np.arange(len(difference)))
 
 
-def read_errors(folder: Path, block: Block, task: TaskRecord, baseline: str | None) -> Errors:
+def read_errors(
+    folder: Traversable, block: Block, task: TaskRecord, baseline: str | None
+) -> Errors:
     reader, summaries, split = Reader(folder, block, task), {}, None
     for method, arm, split in reader.each():
         rounds = ([_summarise(epoch, task.metric) for epoch in own] for own in split.scores(task))
@@ -54,14 +57,14 @@ def _summarise(scores: Scores, metric: str) -> Summary:
         "influence": scores.score_influence(metric),
         "sensitivity": scores.sensitivity,
         "specificity": scores.specificity,
-        "confusion": scores.truth.T.astype(np.float32) @ scores.predicted.astype(np.float32),
+        "confusion": csr_array(scores.truth, dtype=float).T @ csr_array(scores.predicted),
         "binned": reliability(*stated_and_right(scores)),
         "ece": np.array(scores["calibration_error"]),
     }
 
 
 def _mean(summaries: list[Summary]) -> Summary:
-    return {key: np.mean([each[key] for each in summaries], 0, float) for key in summaries[0]}
+    return {key: sum(each[key] for each in summaries) / len(summaries) for key in summaries[0]}
 
 
 def _tables(
@@ -103,11 +106,13 @@ def _tables(
             },
         }
         if labels.ndim == 1:
+            true, predicted, images = find(own["confusion"])  # only the counts that are not zero
+            order = np.lexsort((predicted, true))
             tables["confusion"] = {
-                "true": np.repeat(classes, len(classes)),
-                "predicted": np.tile(classes, len(classes)),
-                "images": own["confusion"].ravel(),
-                "share": divide(own["confusion"], truth.sum(0)[:, None]).ravel(),
+                "true": classes[true[order]],
+                "predicted": classes[predicted[order]],
+                "images": images[order],
+                "share": (images / truth.sum(0)[true])[order],
             }
         for name, columns in tables.items():
             parts[name].append({"method": method, "arm": arm} | columns)

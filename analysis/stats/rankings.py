@@ -11,7 +11,7 @@ from evenhand.analysis.stats.inference import ALPHA, DECIMALS, Estimate, means, 
 
 COLUMNS = [
     *("method", "arm", "mean", "low", "high", "rank", "rank_low", "rank_high", "p_first"),
-    *("unit", "n", "runs", "failed", "diverged"),
+    *("unit", "n", "runs", "failed", "diverged", "device"),
 ]
 DRAWS = 4000
 
@@ -40,6 +40,11 @@ def block_standings(block: Block) -> pd.DataFrame:
         .groupby(["arm", "method"], as_index=False)
         .sum()
     )
+    known = runs[runs["score"].notna()].reindex(columns=["arm", "method", "device"]).dropna()
+    devices = known.groupby(["arm", "method"])["device"].agg(lambda d: " and ".join(sorted({*d})))
+    counts["device"] = [
+        devices.get(key, "") for key in zip(counts["arm"], counts["method"], strict=True)
+    ]
     ranked = [_arm_standings(arm, block.methods) for arm in block.arms]
     table = pd.concat(ranked).merge(counts, on=["arm", "method"], how="right") if ranked else counts
     table = table.reindex(columns=COLUMNS).fillna({"n": 0})

@@ -1,11 +1,12 @@
 """Reads the predictions of a study's final runs."""
 
+import io
 import zipfile
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
-from pathlib import Path
+from importlib.resources.abc import Traversable
 from typing import Self
 
 import numpy as np
@@ -46,7 +47,7 @@ class Predicted:
 class Reader:
     """The predictions on the test split or, with `external`, on that set."""
 
-    folder: Path
+    folder: Traversable
     block: Block
     task: TaskRecord
     external: str | None = None
@@ -88,10 +89,10 @@ def _rounds(runs: pd.DataFrame) -> list[list[int]]:
     return [list(seeds) for _, seeds in runs["seed"].groupby(runs.groupby("fold").cumcount())]
 
 
-def _load(paths: list[Path], prefix: str, classes: int) -> Predicted:
+def _load(paths: list[Traversable], prefix: str, classes: int) -> Predicted:
     parts = []
     for path in paths:
-        with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
+        with np.load(io.BytesIO(path.read_bytes()), allow_pickle=False) as stored:
             parts.append([stored[prefix + name] for name in ("ids", "groups", "labels", "probs")])
     *columns, each = zip(*parts, strict=True)
     ids, groups, labels = map(np.concatenate, columns)

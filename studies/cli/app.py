@@ -1,6 +1,7 @@
 """The command line. Commands import what they need, so that `--help` answers at once."""
 
 import json
+import logging
 import os
 import signal
 import sys
@@ -33,7 +34,9 @@ from evenhand.studies.cli.options import (
 )
 from evenhand.trainables.errors import InputError
 from evenhand.trainables.job_files import StoreError
+from evenhand.trainables.own_files import OwnFiles, new_file
 from evenhand.trainables.start_up import collector_paused, keep_imports_out_of_collection
+from evenhand.trainables.user_code.trust import permission
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 STOPPED = (
@@ -128,12 +131,14 @@ def plan(
     trials: Trials = None,
     seeds: Seeds = None,
     epochs: Epochs = None,
+    trust_code: TrustCode = False,
 ) -> None:
     """Check a study and estimate its cost, without training it."""
     from evenhand.studies.cli.plan import plan_study
 
     changes = study_changes(settings, data, methods, backbones, trials, seeds, epochs)
-    plan_study(study, out, changes, address, workers)
+    with permission(trust_code):
+        plan_study(study, out, changes, address, workers)
 
 
 @app.command()
@@ -177,16 +182,20 @@ def compare(
 
 @app.command()
 def bundle(
-    folder: Folder, out: Annotated[Path, Option(metavar="FILE.zip", help="A new archive.")]
+    folder: Folder,
+    out: Annotated[Path, Option(metavar="FILE.zip", help="A new archive.")],
+    keep_names: Annotated[
+        bool, Option("--keep-names", help="Keep the names of files and patients, for public data.")
+    ] = False,
 ) -> None:
     """Pack a study for a reviewer: its code and results, without images or your paths."""
     from evenhand.studies.results.bundle import write_bundle
 
-    for warning in write_bundle(folder, out):
-        typer.echo(f"Warning: {warning}")
+    write_bundle(folder, out, keep_names)
+    names = "by their names" if keep_names else "by running numbers"
     typer.echo(
-        f"Wrote {out}. It holds your code as you wrote it, and the names, labels, patient "
-        "numbers and subgroups of the scored images."
+        f"Wrote {out}. It holds your code and your study's keys as you wrote them, and the labels "
+        f"and subgroups of the scored images. Images and patients go {names}."
     )
 
 
@@ -244,16 +253,19 @@ def show_data(
     as_json: AsJson = False,
 ) -> None:
     """Show what is read: splits, class counts, duplicates and leaks."""
-    from evenhand.studies.cli.data_summary import data_block, draw_samples, print_summary, summarise
+    from evenhand.studies.cli.data_summary import data_block, print_summary, sample_sheet, summarise
     from evenhand.studies.cli.terminal import new_console
     from evenhand.trainables.data.sources import load_dataset
 
     dataset = load_dataset(data_source(source, "SOURCE"), seed)
-    if sheet is None and not as_json:
-        sheet = Path("results", "samples", f"{dataset.train.fingerprint[:8]}.png")
     if sheet:
-        sheet.parent.mkdir(parents=True, exist_ok=True)
-        draw_samples(dataset, sheet)
+        content = sample_sheet(dataset)
+        if not (sheet.is_file() and sheet.read_bytes() == content):
+            with new_file(sheet, "--sheet") as file:
+                file.write(content)
+    elif not as_json:
+        sheet = Path("results", "samples", f"{dataset.train.fingerprint[:8]}.png")
+        OwnFiles(sheet.parent).write(sheet.name, sample_sheet(dataset))
     summary = summarise(dataset, near_duplicates)
     if as_json:
         return typer.echo(json.dumps(summary, indent=2))
@@ -302,6 +314,11 @@ def show_list(
     return None
 
 
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        typer.secho(f"Warning: {record.getMessage()}", fg="yellow")
+
+
 def _hang_up(*_: Any) -> None:
     """The terminal is gone, and writing to it would fail in the middle of the clean-up."""
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # the shell sends it a second time
@@ -318,6 +335,7 @@ def main(arguments: list[str] | None = None) -> None:
     # A closed terminal sends this, which `nohup` asks to ignore.
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         signal.signal(signal.SIGHUP, _hang_up)
+    logging.getLogger("evenhand").handlers = [_Warnings()]
     try:
         app(arguments, prog_name="evenhand")
     except (InputError, AnalysisError) as error:

@@ -16,6 +16,7 @@ from evenhand.studies.cli.terminal import new_console
 from evenhand.studies.config.configurations import configuration
 from evenhand.studies.config.method_specs import default_space
 from evenhand.trainables.config import MethodConfig, RunConfig, Values
+from evenhand.trainables.data.readers.options import absolute
 from evenhand.trainables.data.sources import load_dataset
 from evenhand.trainables.data.task import load_task
 from evenhand.trainables.errors import InputError
@@ -23,7 +24,7 @@ from evenhand.trainables.methods.base import Method
 from evenhand.trainables.methods.from_file import class_of, methods_in
 from evenhand.trainables.standalone import load_context
 from evenhand.trainables.training.loop import Outcome, Trainer
-from evenhand.trainables.user_code import Code, is_code, split_name
+from evenhand.trainables.user_code import Code, is_code, split_name, trust
 from evenhand.trainables.user_code.faults import blame
 from evenhand.trainables.user_code.loading import foreign_warnings
 
@@ -39,12 +40,14 @@ class Finding:
     sentence: str
 
 
+@trust.permission()
 def check(name: str) -> bool:
     """Print what was found of each method in the file. Returns whether all was good."""
     if not is_code(name):
         raise InputError(f"Give a Python file, such as my_method.py, not '{name}'.")
     file, member = split_name(name)
-    code, console = Code.read(Path(file).expanduser().absolute()), new_console()
+    code, console = Code.read(absolute(file, Path.cwd())), new_console()
+    trust.name([code.file])
     console.print(f"Files: {', '.join(path for path, _ in code.texts)}")
     for warning in foreign_warnings(code):
         console.print(f"Warning: {warning}", style="yellow")

@@ -11,12 +11,14 @@ import pandas as pd
 from evenhand.analysis.errors import AnalysisError
 from evenhand.analysis.folder import BLOCK, CELL, RUN, Study
 from evenhand.analysis.manifest import Manifest
-from evenhand.analysis.report.build import MANIFEST, OUTPUTS, write_report
+from evenhand.analysis.report.build import OUTPUTS
 from evenhand.analysis.stats.blocks import ARM_ORDER
 from evenhand.studies.cli.score_columns import NAMES, long_table
 from evenhand.studies.cli.terminal import new_console
+from evenhand.studies.results.folder import write_report
 from evenhand.trainables.data.tables import read_table
-from evenhand.trainables.errors import InputError, unknown
+from evenhand.trainables.errors import InputError, local_path, unknown
+from evenhand.trainables.own_files import OwnFiles
 
 HEADERS = [*NAMES, "dataset", "model", "run", "accuracy"]  # they tell a header from a title
 NO_SCORE = {"", "-", "–", "na", "n/a", "#n/a", "nan", "none", "null", "failed"}
@@ -62,7 +64,7 @@ def compare(
         >>> evenhand.compare("scores.csv", "results/scores")
         PosixPath('results/scores/report.html')
     """
-    file, out = Path(file).expanduser(), Path(out).expanduser()
+    file, out = local_path(file), local_path(out)
     table = read_table(file, HEADERS)
     _check_out(file, out)
     if table.empty:
@@ -82,12 +84,13 @@ def compare(
 
 
 def _check_out(file: Path, out: Path) -> None:
+    OwnFiles(out).refuse_taken(())
     if (out / "study.yaml").exists():
         raise InputError(f"{out} holds a study. Choose another --out.")
     for path in (out / name for name in OUTPUTS):
         if file.resolve().is_relative_to(path.resolve()):
             raise InputError(f"The report could overwrite {file}. Choose another --out.")
-        if path.exists() and not (out / MANIFEST).exists():
+        if path.exists() and not OwnFiles(out).names(*OUTPUTS):
             raise InputError(f"{path} exists and is not from a report. Choose another --out.")
 
 

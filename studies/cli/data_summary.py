@@ -1,7 +1,7 @@
 """What `evenhand data` shows: splits, class counts, duplicates, leaks and sample images."""
 
+import io
 from collections import defaultdict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,6 @@ from rich.text import Text
 
 from evenhand.trainables.data.dataset import Dataset, Split
 from evenhand.trainables.data.leaks import find_leaks
-from evenhand.trainables.errors import InputError
 
 SAMPLES_PER_CLASS = 10
 SHEET_CLASSES = 60
@@ -117,8 +116,8 @@ def data_block(summary: dict[str, Any], seed: int) -> str:
     return "\n".join(lines + [line(key, value) for key, value in summary["data"].items()])
 
 
-def draw_samples(dataset: Dataset, path: Path) -> None:
-    """A row of training images for each class, as the networks get them."""
+def sample_sheet(dataset: Dataset) -> bytes:
+    """A PNG with a row of training images for each class, as the networks get them."""
     from matplotlib.figure import Figure
 
     train, rng = dataset.train, np.random.default_rng(0)
@@ -139,8 +138,5 @@ def draw_samples(dataset: Dataset, path: Path) -> None:
     axes.tick_params(length=0)
     hidden = len(dataset.classes) - len(classes)
     axes.set_title("Training images" + (f" ({hidden} more classes not shown)" if hidden else ""))
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        figure.savefig(path, format="png", dpi=100, bbox_inches="tight")
-    except OSError as error:
-        raise InputError(f"The sample sheet can't be written to {path}: {error}.") from None
+    figure.savefig(sheet := io.BytesIO(), format="png", dpi=100, bbox_inches="tight")
+    return sheet.getvalue()

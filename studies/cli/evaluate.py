@@ -9,20 +9,22 @@ from typing import Any
 import pandas as pd
 
 from evenhand.analysis.manifest import TaskRecord
-from evenhand.analysis.report.evaluation import PAGE, TABLE, evaluation_files, summary
+from evenhand.analysis.report.evaluation import FIGURE, PAGE, TABLE, evaluation_files, summary
 from evenhand.analysis.stats.evaluation import Evaluation
 from evenhand.analysis.stats.stored import Predicted
 from evenhand.studies.cli import terminal
-from evenhand.studies.config.files import write_bytes
 from evenhand.studies.results.model_card import describe_model
 from evenhand.studies.results.models import Model
+from evenhand.studies.results.withheld import public_sentences
 from evenhand.trainables.config import check_decision
 from evenhand.trainables.data.dataset import Dataset, class_positions
 from evenhand.trainables.data.external import load_scored
-from evenhand.trainables.data.subgroups import subgroups_of
+from evenhand.trainables.data.subgroups import column_of, subgroups_of
 from evenhand.trainables.errors import InputError
+from evenhand.trainables.own_files import OwnFiles
 
 METRICS = "metrics.json"
+WRITTEN = (METRICS, PAGE, TABLE, f"figures/{FIGURE}.pdf")
 
 
 def evaluate(
@@ -31,12 +33,10 @@ def evaluate(
     out: Path,
     subgroups: Sequence[str] | None = None,
     prevalence: float | None = None,
-    trust_code: bool = False,
 ) -> dict[str, Any]:
     """Nothing is fitted here: the calibration and the threshold are the stored ones."""
-    if taken := [name for name in (METRICS, PAGE, TABLE) if (out / name).exists()]:
-        raise InputError(f"{out} holds a {taken[0]} already. Give a new --out.")
-    model, console = Model.load(folder, trust_code), terminal.new_console()
+    OwnFiles(out).refuse_taken(WRITTEN)
+    model, console = Model.load(folder), terminal.new_console()
     try:
         check_decision(None, prevalence, bool(model.calibration and model.calibration.positive))
     except ValueError as error:
@@ -46,11 +46,11 @@ def evaluate(
         console.print(sentence)
     groups = subgroups_of(own, subgroups) if subgroups else None
     found = evaluation(model, "the given data", own, groups, prevalence)
-    for name, content in evaluation_files(describe_model(model), [found], card=False).items():
-        write_bytes(out / name, content)
     metric, scores = found.task.metric, found.scores("probabilities")
     metrics = {"metric": metric, "score": scores.score(metric), **scores.all(metric)}
-    metrics = write_metrics(metrics | {"images": len(own.test)} | calibrated_metrics(found), out)
+    metrics = without_nan(metrics | {"images": len(own.test)} | calibrated_metrics(found))
+    files = evaluation_files(describe_model(model), [found], card=False)
+    OwnFiles(out).hand_over(files | {METRICS: json.dumps(metrics, indent=2).encode()})
     console.print(*summary(found), f"Page: {out / PAGE}", sep="\n")
     return metrics
 
@@ -66,7 +66,9 @@ def evaluation(
     task, test = model.config.task, data.test
     if subgroups is None:
         present = {column.casefold() for column in (() if data.columns is None else data.columns)}
-        subgroups = subgroups_of(data, [n for n in task.subgroups if n.casefold() in present])
+        subgroups = subgroups_of(
+            data, [n for n in task.subgroups if column_of(n).casefold() in present]
+        )
     record = TaskRecord(
         metric=task.metric,
         multilabel=model.method.multilabel,
@@ -76,8 +78,9 @@ def evaluation(
     )
     images = Predicted(test.ids, test.groups, test.labels, [])
     outputs = model.outputs(model.cached_logits(test).nan_to_num())
+    warnings = tuple(public_sentences(data.warnings, "warning"))
     return Evaluation(
-        name, record, images, outputs, prevalence or task.prevalence, subgroups, data.warnings
+        name, record, images, outputs, prevalence or task.prevalence, subgroups, warnings
     )
 
 
@@ -91,7 +94,5 @@ def calibrated_metrics(found: Evaluation) -> dict[str, float]:
     return named | {f"{name}_at_threshold": value for name, value in rates.items()}
 
 
-def write_metrics(metrics: Mapping[str, Any], out: Path) -> dict[str, Any]:
-    plain = {k: None if isinstance(v, float) and math.isnan(v) else v for k, v in metrics.items()}
-    write_bytes(out / METRICS, json.dumps(plain, indent=2).encode())
-    return plain
+def without_nan(metrics: Mapping[str, Any]) -> dict[str, Any]:
+    return {k: None if isinstance(v, float) and math.isnan(v) else v for k, v in metrics.items()}

@@ -11,12 +11,12 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 
-from evenhand.studies.config.files import write_bytes
 from evenhand.studies.results.models import Model
 from evenhand.trainables.data.dataset import Split
 from evenhand.trainables.data.sources import load_images
 from evenhand.trainables.deployment.graph import Graph
 from evenhand.trainables.errors import InputError
+from evenhand.trainables.own_files import new_file, refuse_existing
 
 TOLERANCE = 1e-4
 CHECKED_IMAGES = 32
@@ -24,13 +24,12 @@ OPSET = 20
 LIBRARIES = ("onnx", "onnxruntime", "onnxscript")
 
 
-def export_onnx(folder: Path, out: Path, images: Path | None, trust_code: bool) -> str:
+def export_onnx(folder: Path, out: Path, images: Path | None) -> str:
     """Writes nothing unless the file agrees with `predict`. Returns a sentence on what it wrote."""
     if not all(map(find_spec, LIBRARIES)):
         raise InputError("Exporting needs ONNX's libraries: pip install 'evenhand[onnx]'.")
-    if out.exists():
-        raise InputError(f"{out} exists already. Give a new --onnx.")
-    model = Model.load(folder, trust_code, cpu_only=True)
+    refuse_existing(out, "--onnx")
+    model = Model.load(folder, cpu_only=True)
     shape = (*model.preprocessing["size"], model.preprocessing["channels"])
     split = load_images(images, model.preprocessing)[0] if images else _patterns(shape)
     split = split.take(np.arange(min(len(split), CHECKED_IMAGES)))
@@ -42,7 +41,8 @@ def export_onnx(folder: Path, out: Path, images: Path | None, trust_code: bool) 
             f"The exported model differs from `predict` by {gap:.2g}, which is more than "
             f"{TOLERANCE:g}, so nothing was written. Is the method's `logits` random?"
         )
-    write_bytes(out, content)
+    with new_file(out, "--onnx") as file:
+        file.write(content)
     return (
         f"Wrote {out}. It takes `images`: float32 (N, {shape[2]}, {shape[0]}, {shape[1]}) from 0 "
         f"to 1, and gives {', '.join(f'`{name}`' for name in expected)}. On {len(split)} "

@@ -18,6 +18,7 @@ from evenhand.studies.results.migrations import format_1_code
 from evenhand.studies.results.settled import asked_compute
 from evenhand.studies.results.store import Store
 from evenhand.studies.search.proposals import StoredSampler
+from evenhand.studies.search.revisions import Revisions
 from evenhand.studies.search.runs import RunFactory
 from evenhand.studies.search.samplers.registry import make_sampler
 
@@ -64,6 +65,7 @@ class Forecast:
             return Counter()
         runs, store = RunFactory(self.compute, 0, prepared.cells), Store.of(self._folder)
         runs.format_1_code = format_1_code(store, prepared)
+        runs.revisions = Revisions(store.states())
         sampler = make_sampler(prepared.study.search)
         answers = StoredSampler(sampler, store.answers(), keep=lambda _: None)
         return stored_entries(prepared, runs, answers, store)

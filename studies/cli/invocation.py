@@ -11,24 +11,26 @@ from evenhand.analysis.report.words import counted
 from evenhand.studies.cli.progress import StudyProgress
 from evenhand.studies.cli.terminal import warn_of_slow_precision
 from evenhand.studies.config.cells import PreparedStudy
-from evenhand.studies.config.files import write_mapping
+from evenhand.studies.config.files import to_yaml
 from evenhand.studies.execution.executor import Placement, RayExecutor
 from evenhand.studies.execution.run_queue import RunQueue
 from evenhand.studies.results.admission import stored_manifest
 from evenhand.studies.results.changes import changes
-from evenhand.studies.results.folder import MANIFEST, refresh_outputs
+from evenhand.studies.results.folder import MANIFEST, output_names, refresh_outputs
 from evenhand.studies.results.manifest import describe, note_conditions
-from evenhand.studies.results.migrations import adopt_proposals, format_1_code
+from evenhand.studies.results.migrations import adopt_files, adopt_proposals, format_1_code
+from evenhand.studies.results.numbering import restore_names
 from evenhand.studies.results.settled import asked_compute
-from evenhand.studies.results.stale import withdraw
 from evenhand.studies.results.store import Store
 from evenhand.studies.results.tensorboard_logger import TensorBoardLogger
 from evenhand.studies.search.entries import Entry
 from evenhand.studies.search.planner import StudyPlanner
 from evenhand.studies.search.proposals import StoredSampler
+from evenhand.studies.search.revisions import Revisions
 from evenhand.studies.search.runs import Run, RunFactory
 from evenhand.studies.search.samplers.base import Sampler
 from evenhand.trainables.config import Compute
+from evenhand.trainables.own_files import OwnFiles
 from evenhand.trainables.records import RunRecord
 
 
@@ -48,20 +50,24 @@ class Invocation:
         self._asked = asked_compute(self._study, self._stored)
         self._executor = RayExecutor(placement, self._asked.threads, self._study.stated_gpus)
         self._store = Store.of(folder, self._study.network_cache_gb)
+        self._files = OwnFiles(folder)
         self._queue = RunQueue(self._store)
-        self._tensorboard = TensorBoardLogger(self._folder)
+        self._tensorboard = TensorBoardLogger(self._files)
         self._progress = StudyProgress(prepared, console)
         self._unwritten: list[Entry] | None = []
 
     def run(self) -> int:
         """Returns how many runs were trained."""
         with self._executor:
+            adopt_files(self._folder)
             self._store.tidy()
+            self._files.tidy()
             self._executor.callback(self._store.tidy)
             if self._stored:
                 adopt_proposals(self._store, self._stored, self._prepared)
             runs = self._run_factory()
             runs.format_1_code = format_1_code(self._store, self._prepared)
+            runs.revisions = Revisions(self._store.states(), self._store.keep_states)
             manifest = self._describe(runs)
             self._catch_up(runs)
             if not self._queue.done:
@@ -85,8 +91,8 @@ class Invocation:
             for change in found:
                 self._console.print(f"  {change}")
         if self._stored and (found or self._stored.settings != manifest.settings):
-            withdraw(self._folder, self._stored)
-        write_mapping(self._folder / MANIFEST, manifest.to_dict())
+            self._files.keep_only((), *output_names())  # or they would look current
+        self._files.write(MANIFEST, to_yaml(manifest.to_dict()))
         self._tensorboard.start(manifest)
         self._executor.callback(self._tensorboard.declare)
         return manifest
@@ -116,7 +122,7 @@ class Invocation:
                 "kept. For runs that are all alike, give a new --out.",
                 style="yellow",
             )
-        write_mapping(self._folder / MANIFEST, manifest.to_dict())
+        self._files.write(MANIFEST, to_yaml(manifest.to_dict()))
 
     def _train(self, runs: RunFactory, queue: RunQueue) -> None:
         self._executor.check_gpu()
@@ -142,6 +148,7 @@ class Invocation:
 
     def _request(self, entry: Entry, run: Run, then: Callable[[], None]) -> None:
         self._tensorboard.expect(entry)
+        restore_names(self._store, run)
         if self._unwritten is None:
             self._store.extend_index(entry)
         else:  # the old index stands until the new one has caught up with the store

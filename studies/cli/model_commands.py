@@ -12,7 +12,8 @@ from evenhand.studies.cli.options import (
     TrustCode,
     data_source,
 )
-from evenhand.trainables.errors import InputError
+from evenhand.trainables.own_files import new_file, refuse_existing
+from evenhand.trainables.user_code.trust import permission
 
 
 def train(
@@ -57,13 +58,13 @@ def predict(
     trust_code: TrustCode = False,
 ) -> None:
     """Give class probabilities for new images."""
+    from evenhand.analysis.report.export import to_csv
     from evenhand.studies.cli.predict import predict
-    from evenhand.studies.results.tables import write_csv
 
-    if out.exists():
-        raise InputError(f"{out} exists already. Give a new --out.")
+    refuse_existing(out, "--out")
     table = predict(models, images, trust_code=trust_code)
-    write_csv(table, out)
+    with new_file(out, "--out") as file:
+        file.write(to_csv(table).encode())
     typer.echo(f"Wrote the probabilities of {len(table):,} images to {out}")
 
 
@@ -81,7 +82,8 @@ def evaluate(
     from evenhand.studies.cli.evaluate import evaluate
 
     columns = [name.strip() for name in (subgroups or "").split(",") if name.strip()]
-    evaluate(model, data_source(data, "DATA"), out, columns, prevalence, trust_code)
+    with permission(trust_code):
+        evaluate(model, data_source(data, "DATA"), out, columns, prevalence)
 
 
 def export(
@@ -93,4 +95,5 @@ def export(
     """Write a model for use without Evenhand, and check it against `predict`."""
     from evenhand.studies.cli.export import export_onnx
 
-    typer.echo(export_onnx(model, onnx, images, trust_code))
+    with permission(trust_code):
+        typer.echo(export_onnx(model, onnx, images))

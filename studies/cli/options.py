@@ -32,7 +32,7 @@ Folder = Annotated[Path, Argument(metavar="DIR", help="A study's folder.")]
 ModelFolder = Annotated[Path, Argument(metavar="MODEL_DIR", help="As `train` wrote it.")]
 Prevalence = Annotated[float | None, Option(help="Show predictive values at this one, as 0.02.")]
 AsJson = Annotated[bool, Option("--json", help="For programs.")]
-TrustCode = Annotated[bool, Option("--trust-code", help="Run the Python code that the file holds.")]
+TrustCode = Annotated[bool, Option("--trust-code", help="Run Python code that came with it.")]
 
 
 def data_source(text: str, origin: str) -> Any:

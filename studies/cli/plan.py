@@ -11,6 +11,7 @@ from rich.filesize import decimal
 from evenhand.studies.cli import terminal
 from evenhand.studies.cli.forecast import Forecast
 from evenhand.studies.config.preparation import prepare
+from evenhand.studies.config.study_file import name_code
 from evenhand.studies.execution import cluster
 from evenhand.studies.execution.estimate import Estimate
 from evenhand.studies.execution.executor import Placement
@@ -33,6 +34,7 @@ def plan_study(
         raise InputError(
             "`plan` takes no bundle. Start it with `run`, and then plan its study.yaml."
         )
+    name_code(study, changes)
     loaded, folder = open_study(study, out, changes)
     make_sampler(loaded.search)  # a faulty one is refused here too
     console, prepared = terminal.new_console(), prepare(loaded)

@@ -10,7 +10,8 @@ import pandas as pd
 from evenhand.analysis.metrics import predicted_names
 from evenhand.studies.results.models import Model
 from evenhand.trainables.data.sources import load_images
-from evenhand.trainables.errors import InputError
+from evenhand.trainables.errors import InputError, local_path
+from evenhand.trainables.user_code.trust import permission
 
 
 def predict(
@@ -21,7 +22,7 @@ def predict(
     Args:
         model: A folder that `train` wrote, or a list of several, whose probabilities are averaged.
         images: An image, a folder of images, a zip or an `.npz` file.
-        trust_code: Run a user's method that the model holds, though its own file is not here.
+        trust_code: Run Python code that the model holds, though it is not in a file of yours.
 
     Returns:
         A row for each image, with its `id`, the `predicted` class, and the columns `p_<class>` and
@@ -38,7 +39,8 @@ def predict(
     folders = [model] if isinstance(model, str | Path) else list(model)
     if not folders:
         raise InputError("Give at least one model.")
-    models = [Model.load(Path(folder).expanduser(), trust_code) for folder in folders]
+    with permission(trust_code):
+        models = [Model.load(local_path(folder)) for folder in folders]
     first = models[0]
     for folder, other in zip(folders, models, strict=True):
         if (other.classes, other.method.multilabel) != (first.classes, first.method.multilabel):
@@ -46,7 +48,7 @@ def predict(
                 f"{folder} has other classes than {folders[0]}, so they can't be averaged."
             )
     ways = {json.dumps(each.preprocessing): each.preprocessing for each in models}
-    splits = {way: load_images(Path(images), ways[way])[0] for way in ways}
+    splits = {way: load_images(local_path(images), ways[way])[0] for way in ways}
     each = [m.outputs(m.logits(splits[json.dumps(m.preprocessing)])) for m in models]
     outputs = each[0] if len(models) == 1 else _average(each, models)
     probs, classes = outputs["probabilities"], first.classes

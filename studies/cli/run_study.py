@@ -16,6 +16,7 @@ from evenhand.studies.cli.timed import TimedStudy
 from evenhand.studies.cli.winner import train_winners
 from evenhand.studies.config.cells import PreparedStudy
 from evenhand.studies.config.preparation import prepare
+from evenhand.studies.config.study_file import name_code
 from evenhand.studies.execution import cluster
 from evenhand.studies.execution.executor import Placement
 from evenhand.studies.results.admission import stored_manifest
@@ -25,7 +26,8 @@ from evenhand.studies.results.inheritance import open_study
 from evenhand.studies.results.store import Store
 from evenhand.studies.results.unbundle import is_bundle, unbundled
 from evenhand.studies.search.samplers.registry import make_sampler
-from evenhand.trainables.errors import InputError
+from evenhand.trainables.errors import InputError, local_path
+from evenhand.trainables.user_code.trust import permission
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ def run_study(
         address: A Ray cluster to join. By default `$RAY_ADDRESS`, else a Ray on this machine.
         workers: How many runs may train at a time. By default, as many as fit.
         wait_for_nodes: Wait for a cluster that grows on demand.
-        trust_code: Run the Python code that a bundle holds.
+        trust_code: Run Python code that a bundle or a copied folder names.
         retrain: Leave a bundle's stored runs out, so that all are trained again.
         time: A limit such as "30m". The study is sized to it, and its winner trained in `model/`.
         quiet: Print nothing.
@@ -82,43 +84,39 @@ def run_study(
     clock = time if time is None or isinstance(time, Clock) else Clock(time)
     console, changes = terminal.new_console(quiet), dict(changes or {})
     placement = Placement(cluster.chosen_address(address), workers, wait_for_nodes)
-    with contextlib.ExitStack() as checks:
-        if is_bundle(study):
-            file, place, data = (
-                Path(study).expanduser(),
-                out and Path(out),
-                changes.pop("data", None),
-            )
-            study, out = checks.enter_context(
-                unbundled(file, place or None, data, trust_code, retrain)
-            )
-        loaded, folder = open_study(study, out, changes)
-        if wait_for_nodes and (workers is None or loaded.stated_gpus is None):
-            raise InputError(
-                "--wait-for-nodes needs --workers and a number as `gpus_per_run`, "
-                "to know what to ask for."
-            )
-        sampler = make_sampler(loaded.search)
-        timed = clock and TimedStudy(study, folder, changes, placement, clock, console)
-        prepared = timed.prepared if timed else prepare(loaded)
-        stored_manifest(folder, prepared)  # refuse before anything is written there
+    with permission(trust_code):
+        with contextlib.ExitStack() as checks:
+            if is_bundle(study):
+                file, data = local_path(study), changes.pop("data", None)
+                study, out = checks.enter_context(unbundled(file, out, data, trust_code, retrain))
+            name_code(study, changes)
+            loaded, folder = open_study(study, out, changes)
+            if wait_for_nodes and (workers is None or loaded.stated_gpus is None):
+                raise InputError(
+                    "--wait-for-nodes needs --workers and a number as `gpus_per_run`, "
+                    "to know what to ask for."
+                )
+            sampler = make_sampler(loaded.search)
+            timed = clock and TimedStudy(study, folder, changes, placement, clock, console)
+            prepared = timed.prepared if timed else prepare(loaded)
+            stored_manifest(folder, prepared)  # refuse before anything is written there
 
-    def train(sized: PreparedStudy) -> int:
-        terminal.print_budget(sized, console)
-        return Invocation(sized, sampler, folder, placement, console).run()
+        def train(sized: PreparedStudy) -> int:
+            terminal.print_budget(sized, console)
+            return Invocation(sized, sampler, folder, placement, console).run()
 
-    terminal.print_prepared(prepared, console)
-    with Store.of(folder).locked():
-        trained = timed.run(train) if timed else train(prepared)
-        write_subgroups(folder, prepared)
-        _, status = rebuild(folder)
-        draw_review_sheets(folder, prepared)
-        if timed:
-            train_winners(folder, status, console)
-    terminal.print_standings(status, console)
-    terminal.print_failures(status, console)
-    terminal.print_paths(folder, console)
-    if not quiet:
-        terminal.print_verdict(folder, console)
-    failed = len(status.failures) or len(fruitless(status.trials, status.manifest))
-    return StudyResult(folder, status.results, trained, failed)
+        terminal.print_prepared(prepared, console)
+        with Store.of(folder).locked():
+            trained = timed.run(train) if timed else train(prepared)
+            write_subgroups(folder, prepared)
+            _, status = rebuild(folder)
+            draw_review_sheets(folder, prepared)
+            if timed:
+                train_winners(folder, status, console)
+        terminal.print_standings(status, console)
+        terminal.print_failures(status, console)
+        terminal.print_paths(folder, console)
+        if not quiet:
+            terminal.print_verdict(folder, console)
+        failed = len(status.failures) or len(fruitless(status.trials, status.manifest))
+        return StudyResult(folder, status.results, trained, failed)

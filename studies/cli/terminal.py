@@ -120,6 +120,11 @@ def print_standings(status: Status, console: Console, with_search: bool = False)
             )
             results, trials = _rows(status.results, where), _rows(status.trials, where)
             texts = [_score(own.get(arm), results[results["arm"] == arm]) for arm in arms]
+            if _rows(status.results, {"task": task, "backbone": backbone})["device"].nunique() > 1:
+                texts = [
+                    f"{text} (on {own[arm].device})" if arm in own else text
+                    for text, arm in zip(texts, arms, strict=True)
+                ]
             best = trials.loc[trials["status"] == "ok", "objective"].max()
             search = [str(len(trials)), "" if pd.isna(best) else f"{100 * best:.1f}"] * with_search
             rank = own["fixed"].rank if "fixed" in own else pd.NA

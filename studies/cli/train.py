@@ -1,5 +1,7 @@
 """`train`: from an exported configuration to a model."""
 
+import json
+import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -7,29 +9,39 @@ from typing import Any
 
 from rich.console import Console
 
-from evenhand.analysis.report.evaluation import CARD, PAGE, TABLE, evaluation_files, summary
+from evenhand.analysis.report.evaluation import CARD, PAGE, evaluation_files, summary
+from evenhand.analysis.report.export import to_csv
 from evenhand.analysis.stats.evaluation import Evaluation
 from evenhand.studies.cli import terminal
-from evenhand.studies.cli.evaluate import METRICS, calibrated_metrics, evaluation, write_metrics
+from evenhand.studies.cli.evaluate import (
+    METRICS,
+    WRITTEN,
+    calibrated_metrics,
+    evaluation,
+    without_nan,
+)
 from evenhand.studies.config.configurations import read_config
-from evenhand.studies.config.files import write_bytes
 from evenhand.studies.results.model_card import describe_model
-from evenhand.studies.results.models import MODEL, WEIGHTS, Model
-from evenhand.studies.results.tables import write_csv
+from evenhand.studies.results.models import MODEL, SEEN, WEIGHTS, Model
 from evenhand.trainables.backbones.factory import NetworkFactory
 from evenhand.trainables.config import RunConfig, Task
 from evenhand.trainables.data.dataset import Dataset
 from evenhand.trainables.data.external import Seen
+from evenhand.trainables.data.leaks import leak_warnings
 from evenhand.trainables.data.subgroups import subgroups_of
 from evenhand.trainables.data.task import load_task
 from evenhand.trainables.deployment.calibration import Calibration
-from evenhand.trainables.errors import InputError
+from evenhand.trainables.errors import InputError, local_path
+from evenhand.trainables.own_files import OwnFiles
 from evenhand.trainables.standalone import load_context, train_with_parent
 from evenhand.trainables.training import loop
 from evenhand.trainables.training.device import settle_precision
 from evenhand.trainables.training.diagnostics import suspect_table
+from evenhand.trainables.user_code.trust import permission
 
 SUSPECTS = "suspects.csv"
+
+log = logging.getLogger(__name__)
 
 
 def train(
@@ -57,7 +69,7 @@ def train(
         suspects: Also write `suspects.csv`, which ranks the training labels by doubt.
         threshold: Replaces the task's, as in `{"sensitivity": 0.95}`.
         prevalence: Replaces the task's: the share of the disease for the predictive values.
-        trust_code: Run a user's method that the file holds, though its own file is not here.
+        trust_code: Run Python code that the file holds, though it is not in a file of yours.
         quiet: Print nothing.
 
     Returns:
@@ -69,15 +81,15 @@ def train(
     Example:
         >>> evenhand.train("results/blood/best_configs/lt100/tiny/erm.yaml", "model")["score"]
     """
-    console, out = terminal.new_console(quiet), Path(out).expanduser()
+    console, out = terminal.new_console(quiet), local_path(out)
     if seed < 0:
         raise InputError(f"The seed must be at least 0, not {seed}.")
-    written = (MODEL, WEIGHTS, METRICS, SUSPECTS, PAGE, CARD, TABLE)
-    if taken := [name for name in written if (out / name).exists()]:
-        raise InputError(f"{out} holds a {taken[0]} already. Give a new --out.")
-    run, studied = read_config(config, data, trust_code)
-    run = replace(run, task=_with_decision(run.task, threshold, prevalence), seed=seed)
-    metrics, said = train_model(run, studied, out, console, suspects)
+    OwnFiles(out).refuse_taken((MODEL, WEIGHTS, SEEN, SUSPECTS, CARD, *WRITTEN))
+    with permission(trust_code or isinstance(config, Mapping)):  # the caller's program made that
+        run, studied = read_config(config, data)
+        run = replace(run, task=_with_decision(run.task, threshold, prevalence), seed=seed)
+        metrics, said, files = train_model(run, studied, console, suspects)
+    OwnFiles(out).hand_over(files)
     flag = "" if metrics["status"] == "ok" else f" ({metrics['status']})"
     console.print(f"Test {run.task.metric}: {100 * metrics['score']:.2f}%{flag}. Model: {out}")
     console.print(*said, f"See {out / PAGE} and {out / CARD}.", sep="\n")
@@ -85,13 +97,16 @@ def train(
 
 
 def train_model(
-    run: RunConfig, studied: dict[str, str], out: Path, console: Console, suspects: bool = False
-) -> tuple[dict[str, Any], list[str]]:
-    """The metrics, and sentences on them. `studied` has the fingerprints of the study's data."""
+    run: RunConfig, studied: dict[str, str], console: Console, suspects: bool = False
+) -> tuple[dict[str, Any], list[str], dict[str, bytes]]:
+    """The metrics, sentences on them, and the model's files. `studied` has the study's data."""
     dataset, _ = load_task(run.task)
+    leaks = leak_warnings(dataset)
     subgroups_of(dataset, run.task.subgroups)  # a wrong column is refused before training
     for sentence in (*dataset.steps, *dataset.warnings):
         console.print(sentence)
+    for leak in leaks:
+        log.warning(f"{leak} That flatters the scores.")
     context = load_context(run, dataset, final=True)
     found = dataset.fingerprints | {"weights": context.networks.weights_digest}
     if differing := [name for name in studied if studied[name] != found.get(name)]:
@@ -104,21 +119,20 @@ def train_model(
     terminal.warn_of_slow_precision(precision, settle_precision("auto", device), console)
     run = replace(run, compute=replace(run.compute, precision=precision))
     context.untrained(run)  # a method that refuses does so before its parent trains
-    out.mkdir(parents=True, exist_ok=True)
 
     outcome = train_with_parent(run, context, lambda now: _print_epoch(now, console), suspects)
 
     assert isinstance(context.networks, NetworkFactory)
     model = Model(outcome.method, run, dataset.preprocessing, context.networks)
-    sets = _calibrate_and_save(model, dataset, out)
+    sets, files = _calibrated(model, dataset, leaks)
     if outcome.train_probs is not None:
-        write_csv(
-            suspect_table(dataset.train, outcome.train_probs, dataset.classes), out / SUSPECTS
-        )
+        table = suspect_table(dataset.train, outcome.train_probs, dataset.classes)
+        files[SUSPECTS] = to_csv(table).encode()
     metrics = {"status": outcome.status, "metric": run.task.metric, **outcome.metrics}
     metrics |= {"val_score": outcome.objective, "seed": run.seed, "seconds": outcome.seconds}
     said = [sentence for each in sets for sentence in summary(each)]
-    return write_metrics(metrics | calibrated_metrics(sets[0]), out), said
+    metrics = without_nan(metrics | calibrated_metrics(sets[0]))
+    return metrics, said, {METRICS: json.dumps(metrics, indent=2).encode()} | files
 
 
 def _with_decision(
@@ -133,17 +147,18 @@ def _with_decision(
         raise InputError(f"{str(error).capitalize()}.") from None
 
 
-def _calibrate_and_save(trained: Model, data: Dataset, out: Path) -> list[Evaluation]:
+def _calibrated(
+    trained: Model, data: Dataset, leaks: list[str]
+) -> tuple[list[Evaluation], dict[str, bytes]]:
     model = trained.in_float32()
     logits = model.cached_logits(data.val)
     calibration = Calibration.fit(logits, data.val.labels, model.config.task, data.positive)
-    replace(trained, calibration=calibration, seen=Seen.of(data)).save(out)
+    kept = replace(trained, calibration=calibration, seen=Seen.of(data), probe=model.response())
     model = replace(model, calibration=calibration)
-    sets = [evaluation(model, "the test split", replace(data, warnings=()))]
+    sets = [evaluation(model, "the test split", replace(data, warnings=tuple(leaks)))]
     sets += [evaluation(model, f"the external set '{n}'", own) for n, own in data.external.items()]
-    for name, content in evaluation_files(describe_model(model, data), sets, card=True).items():
-        write_bytes(out / name, content)
-    return sets
+    pages = evaluation_files(describe_model(model, data.warned(*leaks)), sets, card=True)
+    return sets, pages | kept.files()
 
 
 def _print_epoch(trainer: loop.Trainer, console: Console) -> None:

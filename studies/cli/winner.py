@@ -1,8 +1,8 @@
 """Trains the method that did best on validation data, into the study's `model/`."""
 
+import os
 from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pandas as pd
 from rich.console import Console
@@ -12,7 +12,8 @@ from evenhand.studies.cli import terminal
 from evenhand.studies.cli.train import train_model
 from evenhand.studies.config.configurations import read_config
 from evenhand.studies.results.folder import Status
-from evenhand.studies.results.stale import CONFIG_FOLDERS
+from evenhand.studies.results.outputs import CONFIG_FOLDERS
+from evenhand.trainables.own_files import OwnFiles
 
 MODEL_FOLDER = "model"
 
@@ -34,26 +35,26 @@ def winner(results: pd.DataFrame) -> tuple[Path, float] | None:
 def train_winners(folder: Path, status: Status, console: Console) -> None:
     """A study of several tasks gets a model for each. An earlier `model/` is kept beside."""
     tasks, target = status.manifest.tasks, folder / MODEL_FOLDER
-    with TemporaryDirectory(prefix=".model-", dir=folder) as scratch:
-        made, said, quiet = Path(scratch, MODEL_FOLDER), [], terminal.new_console(quiet=True)
-        for name, task in tasks.items():
-            if not (best := winner(status.results[status.results["task"] == name])):
-                console.print(f"No method ended well on {name}, so it gets no model.", style="red")
-                continue
-            console.print(
-                f"\nTraining {best[0].stem} for {name}, since it has the best validation "
-                f"{score_name(task.metric)}, {percent(best[1])}%. Test scores have no say in that.",
-                style="bold",
-            )
-            place = made / name if len(tasks) > 1 else made
-            said += train_model(*read_config(folder / best[0], None, True), place, quiet)[1]
-        if not made.exists():
-            return
-        if target.exists():
-            names = (folder / f"{MODEL_FOLDER}.earlier-{number}" for number in count(1))
-            earlier = target.rename(next(name for name in names if not name.exists()))
-            console.print(f"The last model is now in {earlier}.")
-        made.rename(target)
+    made, said, quiet = dict[str, bytes](), [], terminal.new_console(quiet=True)
+    for name, task in tasks.items():
+        if not (best := winner(status.results[status.results["task"] == name])):
+            console.print(f"No method ended well on {name}, so it gets no model.", style="red")
+            continue
+        console.print(
+            f"\nTraining {best[0].stem} for {name}, since it has the best validation "
+            f"{score_name(task.metric)}, {percent(best[1])}%. Test scores have no say in that.",
+            style="bold",
+        )
+        _, sentences, files = train_model(*read_config(folder / best[0], None), quiet)
+        made |= {f"{name}/" * (len(tasks) > 1) + file: content for file, content in files.items()}
+        said += sentences
+    if not made:
+        return
+    if os.path.lexists(target):
+        names = (folder / f"{MODEL_FOLDER}.earlier-{number}" for number in count(1))
+        earlier = target.rename(next(name for name in names if not os.path.lexists(name)))
+        console.print(f"The last model is now in {earlier}.")
+    OwnFiles(target).hand_over(made)
     console.print(
         *said, f"Model:        {target}, with evaluation.html and model_card.md", sep="\n"
     )

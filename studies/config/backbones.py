@@ -86,6 +86,8 @@ def prepare_backbone(
         networks.width,
         networks.weights_digest,
         networks.frozen_digest,
+        networks.features_digest,
+        networks.probe,
     )
     return prepared, networks
 

@@ -59,6 +59,8 @@ class PreparedBackbone:
     width: int
     weights_digest: str | None  # None if they are random
     frozen_digest: str
+    features_digest: str
+    probe: tuple[float, ...]  # for a user's encoder, its features of a fixed image
 
     def weights(self) -> dict[str, torch.Tensor] | None:
         """Read again at each call: a sweep's backbones need not fit in memory together."""

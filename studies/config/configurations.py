@@ -9,16 +9,24 @@ from evenhand.search_spaces.defaults import Defaults
 from evenhand.studies.config import spaces
 from evenhand.studies.config.files import paths_as_text, read_mapping
 from evenhand.studies.config.method_specs import default_space, earlier_params
+from evenhand.studies.config.paths import is_path, renamed, with_texts
 from evenhand.studies.config.preparation import prepare
 from evenhand.studies.config.schema import Ood, Study
-from evenhand.studies.config.study_file import resolve_model, resolve_paths, resolve_sources
-from evenhand.studies.config.validation import validated
+from evenhand.studies.config.study_file import (
+    code_files,
+    resolve_model,
+    resolve_paths,
+    resolve_sources,
+)
+from evenhand.studies.config.validation import as_stored, validated
 from evenhand.trainables.backbones.encoders import check_name
 from evenhand.trainables.config import Compute, MethodConfig, RunConfig
 from evenhand.trainables.data.augment.from_file import register
 from evenhand.trainables.data.sources import resolve_source
 from evenhand.trainables.data.task import with_size
-from evenhand.trainables.errors import InputError
+from evenhand.trainables.errors import local_path
+from evenhand.trainables.user_code import trust
+from evenhand.trainables.user_code.files import from_disk
 
 
 def configuration(
@@ -55,15 +63,18 @@ def configuration(
     tasks = {"task": {"data": data, "methods": [method], **task}}
     values = {"name": "run", "tasks": tasks, "backbones": [backbone], "recipe": recipe}
     study = resolve_paths(validated(Study, paths_as_text(values), "configuration"), Path.cwd())
-    return prepare(study).cells[0].config({}, 0, Compute()).to_dict()
+    with trust.permission():
+        trust.name(code_files(study.given()))
+        return prepare(study).cells[0].config({}, 0, Compute()).to_dict()
 
 
-def checked_config(values: Mapping[str, Any], where: object, trust_code: bool) -> RunConfig:
+def checked_config(values: Mapping[str, Any], where: object, base: Path) -> RunConfig:
     """Users edit exported files, so each is checked as a study file is."""
     config = validated(RunConfig, dict(values), where)
+    if places := _code_places(config.sources, base):
+        values = with_texts(as_stored(dict(values)), lambda text: renamed(text, places))
+        config = validated(RunConfig, values, where)
     check_name(config.backbone.model)
-    if not trust_code:
-        _refuse_foreign_code(config, where)
     for texts in filter(None, config.augment_sources):
         register(texts)
     spaces.make_recipe(vars(config.recipe), f"{where}, recipe")
@@ -73,17 +84,19 @@ def checked_config(values: Mapping[str, Any], where: object, trust_code: bool) -
     return replace(config, method=_checked_method(config.method, str(where)))
 
 
-def _refuse_foreign_code(config: RunConfig, where: object) -> None:
-    """The user's own files, still in their place, need no permission."""
-    for file, text in (item for texts in config.each_sources for item in texts.items()):
-        path = Path(file)
-        if not (
-            path.is_absolute() and path.is_file() and path.read_text("utf-8-sig", "replace") == text
-        ):
-            raise InputError(
-                f"{where} holds the Python code of {path.name}, which would run here. Read it "
-                "under `sources`, and give --trust-code if you trust it."
-            )
+def _code_places(sources: Mapping[str, str], base: Path) -> dict[str, str]:
+    """A model holds its code as `code/mine.py`. That stands for a named file of this text."""
+    folders: dict[str, dict[str, str]] = {}
+    for path in (path for path in sources if not is_path(path)):
+        root, _, below = path.partition("/")
+        folders.setdefault(root, {})[below] = path
+    places: dict[str, str] = {}
+    for root, files in folders.items():
+        homes = (Path(file).parent for file in reversed(trust.named_before()))
+        same = (h for h in homes if all(from_disk(str(h / f)) == sources[files[f]] for f in files))
+        home = next(same, base.absolute() / root)
+        places |= {path: str(home / below) for below, path in files.items()}
+    return places
 
 
 def _checked_method(method: MethodConfig, where: str) -> MethodConfig:
@@ -93,16 +106,16 @@ def _checked_method(method: MethodConfig, where: str) -> MethodConfig:
 
 
 def read_config(
-    config: str | Path | Mapping[str, Any], data: Any, trust_code: bool
+    config: str | Path | Mapping[str, Any], data: Any
 ) -> tuple[RunConfig, dict[str, str]]:
     """A configuration with absolute paths, and the fingerprints of what its study read."""
-    if isinstance(config, Mapping):  # made by the caller's own program
-        values, base, where, trust_code = dict(config), Path.cwd(), "configuration", True
+    if isinstance(config, Mapping):
+        values, base, where = dict(config), Path.cwd(), "configuration"
     else:
-        path = Path(config).expanduser()
+        path = local_path(config)
         values, base, where = read_mapping(path), path.absolute().parent, path.name
     studied = values.pop("fingerprints", None) or {}
-    run = checked_config(values, where, trust_code)
+    run = checked_config(values, where, base)
     source = resolve_source(data, Path.cwd()) if data else resolve_source(run.task.data, base)
     if isinstance(run.task.data, dict):  # data that has moved is decoded as before
         source = with_size(source, run.task.data.get("size"))

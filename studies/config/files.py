@@ -1,24 +1,21 @@
 """Reading and writing the product's small files."""
 
-import os
 import re
-import uuid
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import yaml
 
 from evenhand.trainables.config import FORMAT_VERSION
-from evenhand.trainables.errors import InputError
+from evenhand.trainables.errors import InputError, local_path
 
-MAX_YAML_BYTES = 1 << 20
-MAX_YAML_VALUES = 200_000
+MAX_YAML_BYTES, MAX_STORED_BYTES = 1 << 20, 64 << 20  # as typed, and as written by Evenhand
+MAX_ALIAS_BYTES = 1_000_000
 MAX_DIGITS = 100
 # Each format so far only adds keys to the one before.
 READABLE_FORMATS = range(1, FORMAT_VERSION + 1)
-PARTIAL_SUFFIX = ".partial"
 
 # Comments, so that a program which loads and saves the file drops both.
 FIRST_LINE = b"# Written by Evenhand. Keep the last line, which shows that the file is whole.\n"
@@ -63,20 +60,38 @@ _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.valu
 
 def parse_yaml(text: str | bytes, origin: object) -> Any:
     try:
-        return yaml.load(text, _Loader)
+        loader = _Loader(text)
+        if (node := loader.get_single_node()) is None:
+            return None
+        _limit_aliases(node, len(text) + MAX_ALIAS_BYTES)
+        return loader.construct_document(node)
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         raise InputError(f"{origin} is not valid YAML: {' '.join(str(error).split())}") from None
+
+
+def _limit_aliases(node: yaml.Node, allowed: int) -> None:
+    """Checked on the parsed nodes, since building the values would already copy merged keys."""
+    unseen = [node]
+    while unseen:
+        node = unseen.pop()
+        if isinstance(node, yaml.CollectionNode):
+            unseen += chain(*node.value) if isinstance(node, yaml.MappingNode) else node.value
+        if (allowed := allowed - len(node.value)) < 0:
+            raise ValueError(f"its aliases expand it by over {MAX_ALIAS_BYTES:,} characters")
 
 
 def read_mapping(path: Path) -> dict[str, Any]:
     """A YAML file of keys and values. One that this product wrote must be of a known format."""
     try:
-        content = path.read_bytes()
+        with local_path(path).open("rb") as file:
+            content = file.read(MAX_STORED_BYTES + 1)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     written_here = re.search(rb"^format_version:", content, re.MULTILINE)
-    if len(content) > MAX_YAML_BYTES * (64 if written_here else 1):
-        raise InputError(f"{path} is too large for a study or a configuration (limit: 1 MB).")
+    if len(content) > (limit := MAX_STORED_BYTES if written_here else MAX_YAML_BYTES):
+        raise InputError(
+            f"{path} is too large for a study or a configuration (limit: {limit >> 20} MB)."
+        )
     if content.startswith(FIRST_LINE.strip()) and LAST_LINE.strip() not in content:
         raise CutOff(
             f"{path} is cut off: its last line, '{LAST_LINE.decode().strip()}', is missing."
@@ -84,7 +99,6 @@ def read_mapping(path: Path) -> dict[str, Any]:
     values = parse_yaml(content, path)
     if not isinstance(values, dict):
         raise InputError(f"{path} must hold keys and values, such as `name: blood`.")
-    _limit_aliases(values, path, len(content) + MAX_YAML_VALUES)
     if (version := values.pop("format_version", FORMAT_VERSION)) not in READABLE_FORMATS:
         raise InputError(
             f"{path} has format_version {version}, and this Evenhand reads up to "
@@ -93,42 +107,11 @@ def read_mapping(path: Path) -> dict[str, Any]:
     return values
 
 
-def _limit_aliases(values: Any, path: Path, allowed: int) -> None:
-    unseen = [values]
-    while unseen:
-        value = unseen.pop()
-        if isinstance(value, dict | list):
-            unseen.extend(value.values() if isinstance(value, dict) else value)
-            allowed -= len(value)
-        if allowed < 0:
-            raise InputError(f"The aliases in {path} expand to over {MAX_YAML_VALUES:,} values.")
-
-
-def write_mapping(path: Path, values: dict[str, Any]) -> None:
+def to_yaml(values: dict[str, Any]) -> bytes:
     stamped = {"format_version": FORMAT_VERSION, **values}
     options: dict[str, Any] = {"sort_keys": False, "default_flow_style": None, "width": 100}
     text = yaml.dump(stamped, Dumper=_Dumper, allow_unicode=True, **options)
-    write_bytes(path, FIRST_LINE + text.encode() + LAST_LINE)
-
-
-@contextmanager
-def whole_file(path: Path) -> Iterator[BinaryIO]:
-    """The file appears whole or not at all."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
-    try:
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def write_bytes(path: Path, content: bytes) -> None:
-    with whole_file(path) as file:
-        file.write(content)
+    return FIRST_LINE + text.encode() + LAST_LINE
 
 
 def paths_as_text(values: Any) -> Any:

@@ -181,6 +181,12 @@ def _folds(value: Any) -> int | str:
     return value if isinstance(value, str) else int(value)
 
 
+def _with_ways(value: Any) -> Any:
+    """YAML reads `[sex, site: values]` as a name and a mapping."""
+    entries = (each.items() if isinstance(each, dict) else [(each,)] for each in as_list(value))
+    return [": ".join(map(str, entry)) for each in entries for entry in each]
+
+
 class TaskEntry(Section):
     """The keys of each entry under `tasks`.
 
@@ -207,6 +213,7 @@ class TaskEntry(Section):
         threshold: What a trained model's threshold aims at, as in `{specificity: 0.9}`.
         prevalence: The share of the disease at which predictive values are shown.
         subgroups: Columns of the label table, for each of whose values the scores are shown.
+            `site: values` or `age: quartiles` says how to divide a column of numbers.
         external: Further labelled data by name, which is only scored.
         tag: Tasks with the same tag are grouped in the report's summaries.
         methods: Replaces the study's list of methods in this task.
@@ -228,7 +235,7 @@ class TaskEntry(Section):
     positive: Names | None = None
     threshold: Annotated[dict[str, float], BeforeValidator(lower_case)] | None = None
     prevalence: float | None = None
-    subgroups: Names | None = None
+    subgroups: Annotated[Names, BeforeValidator(_with_ways)] | None = None
     external: dict[Name, Any] | None = None
     tag: str | None = None
     methods: Methods | None = None

@@ -1,6 +1,7 @@
 """Finds a study file, applies the command line's changes and makes its paths absolute."""
 
-from collections.abc import Callable, Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,8 @@ from evenhand.studies.config.sweeps import resolve_values
 from evenhand.studies.config.validation import validated
 from evenhand.trainables.data.readers.options import PATH_KEYS, absolute
 from evenhand.trainables.data.sources import resolve_source
-from evenhand.trainables.errors import InputError, unknown
-from evenhand.trainables.user_code import is_code, split_name
+from evenhand.trainables.errors import InputError, local_path, unknown
+from evenhand.trainables.user_code import is_code, split_name, trust
 
 BUILT_IN = Path(__file__).parent / "builtin"
 SHORTCUT_KEYS = {"trials": "search.trials"}
@@ -44,6 +45,27 @@ def load_study(source: str | Path, changes: Mapping[str, Any] | None = None) -> 
     return resolve_paths(study, path.parent)
 
 
+def name_code(source: str | Path, changes: Mapping[str, Any]) -> None:
+    """Permit the files that the user names. Those in a stored `study.yaml` do not count."""
+    path = locate(source)
+    named: Any = paths_as_text(changes)
+    beside_store = path.name == "study.yaml" and path.with_name("store").is_dir()
+    if beside_store or "record" in read_mapping(path):
+        trust.receive(path.parent)
+    else:
+        named = load_study(source, changes).given()
+    trust.name(absolute(file, Path.cwd()) for file in code_files(named))
+
+
+def code_files(values: Any) -> Iterator[str]:
+    if isinstance(values, str):
+        pieces = (each.strip() for each in (values, *re.split("[,+]", values)))
+        yield from (split_name(each)[0] for each in pieces if is_code(each) and "://" not in each)
+    elif isinstance(values, dict | list | tuple):
+        for each in values.values() if isinstance(values, dict) else values:
+            yield from code_files(each)
+
+
 def resolve_paths(study: Study, base: Path) -> Study:
     for name, task in study.tasks.items():
         if task.data is not None:
@@ -72,8 +94,12 @@ def resolve_model(model: str, base: Path) -> str:
     """A file or a folder as an absolute path. A folder goes after timm and before the hub."""
     import timm
 
+    from evenhand.trainables.backbones.sources import hub
+
     if timm.is_model(model.lower()) and not model.endswith(".py"):
         return model.lower()
+    if model.startswith(hub.PREFIXES):
+        return model
     path = absolute(model, base)
     local = model.endswith(".py") or model.startswith((".", "~")) or Path(model).is_absolute()
     if local or Path(path, "config.json").is_file():
@@ -92,7 +118,7 @@ def _refuse_swept_keys(over: str, changes: Mapping[str, Any]) -> None:
 
 
 def locate(source: str | Path) -> Path:
-    path, names = Path(source).expanduser(), built_in_studies()
+    path, names = local_path(source), built_in_studies()
     if not path.is_file() and str(source).lower() in names:
         return names[str(source).lower()]
     if not path.exists() and not path.suffix and len(path.parts) == 1:

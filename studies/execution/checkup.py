@@ -2,6 +2,7 @@
 
 import platform
 import shutil
+import tempfile
 from dataclasses import dataclass, field
 from importlib.metadata import PackageNotFoundError, version
 
@@ -76,8 +77,7 @@ def short_run(device: torch.device) -> float:
 def _free_bytes() -> int | None:
     try:
         cache_folder().mkdir(parents=True, exist_ok=True)
-        (cache_folder() / "checked").touch()
-        (cache_folder() / "checked").unlink(missing_ok=True)
+        tempfile.TemporaryFile(dir=cache_folder()).close()
     except OSError:
         return None
     return shutil.disk_usage(cache_folder()).free

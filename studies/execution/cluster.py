@@ -10,8 +10,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from evenhand.trainables.data.readers.cache import cache_folder
+from evenhand.trainables.disk_cache import cache_folder
 from evenhand.trainables.errors import InputError
+from evenhand.trainables.own_files import OwnFiles
 
 # Not resolved: in a checkout, the package's folders are symbolic links.
 PACKAGE = Path(__file__).absolute().parents[2]
@@ -39,13 +40,13 @@ def environment(values: dict[str, str]) -> Iterator[None]:
 def local_environment() -> dict[str, str]:
     # Unless its HOME has this file, Ray asks three cloud metadata addresses where it runs.
     home = cache_folder().absolute() / "ray-home"
-    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    OwnFiles(cache_folder()).write("ray-home/ray_bootstrap_config.yaml", b"{}\n")
+    home.chmod(0o700)
     token = home / ".ray" / "auth_token"
     token.parent.mkdir(mode=0o700, exist_ok=True)
     with contextlib.suppress(FileExistsError):  # Ray would make one too, and announce it
         token.touch(mode=0o600, exist_ok=False)
         token.write_text(secrets.token_hex(32))
-    (home / "ray_bootstrap_config.yaml").write_text("{}\n")
     paths = [os.environ.get("PYTHONPATH")]
     if Path(sysconfig.get_path("purelib")).resolve() != PACKAGE.parent.resolve():
         paths.insert(0, str(PACKAGE.parent))

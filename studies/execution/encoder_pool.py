@@ -15,6 +15,7 @@ from evenhand.trainables.features.encoding import Chunk, encode
 from evenhand.trainables.job import Inputs, load_networks
 from evenhand.trainables.job_files import Exchange, StoreError
 from evenhand.trainables.training.device import configure, pick_device
+from evenhand.trainables.user_code.trust import permission
 
 LOST_WORKERS = 6  # one after the other, with no chunk done between them
 
@@ -26,11 +27,19 @@ class EncoderWorker:
         self, inputs: Inputs, compute: Compute, exchange: Exchange, cpu_only: bool
     ) -> None:
         configure(compute)
-        self._arguments = inputs.model, inputs.size, inputs.weights, exchange, pick_device(cpu_only)
+        self._arguments = (
+            inputs.model,
+            inputs.size,
+            inputs.weights,
+            inputs.probe,
+            exchange,
+            pick_device(cpu_only),
+        )
         self._reduced = compute.precision == "bfloat16"
 
     def encode(self, chunk: Chunk | None) -> np.ndarray | None:
-        return encode(chunk, load_networks(*self._arguments), self._reduced) if chunk else None
+        with permission(trust_code=True):
+            return encode(chunk, load_networks(*self._arguments), self._reduced) if chunk else None
 
 
 @dataclass(frozen=True)

@@ -104,8 +104,10 @@ class RayExecutor(contextlib.ExitStack):
             if missing := cache.count_missing(wanted):
                 announce(backbone.name, missing)
                 weights = runs.weights_file(backbone)
-                inputs = Inputs((), (), backbone.architecture, backbone.size, weights)
-                runs.stage_files(inputs.files, store.root)
+                inputs = Inputs(
+                    (), (), backbone.architecture, backbone.size, weights, (), backbone.probe
+                )
+                runs.stage(inputs, store.files)
                 most = self._placement.workers or max(1, asked.slots())
                 workers = min(most, math.ceil(missing / CHUNK_IMAGES))
                 with self._exchange(store) as exchange:

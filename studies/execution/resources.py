@@ -11,6 +11,7 @@ import torch
 from evenhand.trainables.config import Precision
 from evenhand.trainables.errors import InputError
 from evenhand.trainables.training.device import pick_device, settle_precision
+from evenhand.trainables.user_code.trust import permission
 
 
 @dataclass(frozen=True)
@@ -51,12 +52,17 @@ class RunResources:
         """Call where a run would train, since the driver's own hardware may differ."""
         import ray
 
-        task = ray.remote(num_cpus=self.cpus, num_gpus=self.gpus)(function)
-        return ray.get(task.remote(*arguments))
+        task = ray.remote(num_cpus=self.cpus, num_gpus=self.gpus)(_trusted)
+        return ray.get(task.remote(function, *arguments))
 
     @property
     def cpu_only(self) -> bool:
         return not self.gpus and any(node.get("GPU") for node in _nodes())
+
+
+def _trusted(function: Callable[..., Any], *arguments: Any) -> Any:
+    with permission(trust_code=True):
+        return function(*arguments)
 
 
 def local_slots(cpus: int, gpus: float | None) -> int:

@@ -37,6 +37,8 @@ class RunQueue:
         if record and (not record.failed or run.key in self._failed_now):
             self._due.append((then, record))
             return
+        if record is None:
+            self.store.discard_damaged(run.key)
         self._waiting[run.key] = [then]
         if run.parent:
             self.need(run.parent, lambda parent: self._after_parent(run, parent))

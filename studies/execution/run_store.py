@@ -5,12 +5,18 @@ from typing import Protocol, Self
 
 from evenhand.trainables.config import RunConfig
 from evenhand.trainables.job_files import Exchange
+from evenhand.trainables.own_files import OwnFiles
 from evenhand.trainables.records import RunRecord
 
 
 class RunStore(Exchange, Protocol):
     @property
     def root(self) -> Path: ...
+
+    @property
+    def files(self) -> OwnFiles: ...
+
+    def discard_damaged(self, key: str) -> None: ...
 
     def record(self, key: str) -> RunRecord | None: ...
 

@@ -104,7 +104,7 @@ class StudySearcher(Searcher):
         bundle, now = self._bundle(run), time.monotonic()
         self._flying[trial_id] = Flight(bundle, now, now)
         for each in bundle:
-            self._runs.stage(each.job, self._queue.store.root)
+            self._runs.stage(each.job.inputs, self._queue.store.files)
         self._left_for_tuner -= 1
         jobs = tuple(replace(each.job, cpu_only=self._cpu_only) for each in bundle)
         return {"jobs": Jobs(jobs, trial_id, bool(self._request.gpus), self._time_limit)}

@@ -3,7 +3,6 @@
 import contextlib
 import hashlib
 import platform
-import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,10 +12,10 @@ import ray
 from filelock import FileLock
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from evenhand.studies.config.files import whole_file
 from evenhand.studies.execution.run_store import RunStore
-from evenhand.trainables.data.readers.cache import cache_folder
+from evenhand.trainables.disk_cache import cache_folder
 from evenhand.trainables.job_files import StoreError
+from evenhand.trainables.own_files import OwnFiles
 
 CHUNK_BYTES = 32 << 20
 CLEANUP_SECONDS = 5
@@ -57,7 +56,7 @@ class RemoteStore:
         with _no_fault_of_the_run(), FileLock(copies.root / "lock"):
             if not copies.fetch(name):
                 with contextlib.suppress(FileNotFoundError):
-                    self._download(name, copies.root / name)
+                    self._download(name, copies.files)
                 copies.trim_networks()
         return copies.fetch(name)
 
@@ -69,8 +68,8 @@ class RemoteStore:
         with _no_fault_of_the_run():
             ray.get(self.server.write.remote(name, content))
 
-    def _download(self, name: str, target: Path) -> None:
-        with whole_file(target) as file:
+    def _download(self, name: str, copies: OwnFiles) -> None:
+        with copies.writing(name) as file:
             while (chunk := ray.get(self.server.chunk.remote(name, file.tell()))) != b"":
                 if chunk is None:
                     raise FileNotFoundError(name)
@@ -104,7 +103,9 @@ def _no_fault_of_the_run() -> Iterator[None]:
 
 
 def _clear_copies(store: RunStore) -> None:
-    shutil.rmtree(_node_copies(store).root, ignore_errors=True)
+    copies = _node_copies(store)
+    (copies.root / "lock").unlink(missing_ok=True)
+    copies.files.clear()
 
 
 def _node_copies(store: RunStore) -> RunStore:

@@ -12,7 +12,7 @@ from evenhand.studies.config.schema import Study
 from evenhand.studies.config.sweeps import expand
 from evenhand.studies.config.validation import validated
 from evenhand.studies.results.changes import differences
-from evenhand.studies.results.folder import MANIFEST, OUTPUTS, read_manifest
+from evenhand.studies.results.folder import MANIFEST, read_manifest, refuse_foreign_files
 from evenhand.trainables.data.readers.listing import some
 from evenhand.trainables.data.readers.readings import written
 from evenhand.trainables.data.sources import as_mapping
@@ -34,11 +34,8 @@ def stored_study(stored: Manifest) -> Study:
 
 def stored_manifest(folder: Path, prepared: PreparedStudy) -> Manifest | None:
     """The study in `folder`, if this one may go on there."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. Give a folder as --out.")
     if not (folder / MANIFEST).exists():
-        if not (folder / "store" / "lock").exists():
-            _refuse_foreign_files(folder)
+        refuse_foreign_files(folder)
         return None
     stored = read_manifest(folder)
     held = stored.tasks
@@ -114,11 +111,3 @@ def _former_keys(task: PreparedTask, held: TaskRecord) -> dict[str, Any]:
                 if data.fingerprints == held.fingerprints:
                     return keys
     return {}
-
-
-def _refuse_foreign_files(folder: Path) -> None:
-    if taken := [name for name in OUTPUTS if (folder / name).exists()]:
-        raise InputError(
-            f"{folder} holds no study, and a study would write over its {taken[0]}. "
-            "Give a new --out."
-        )

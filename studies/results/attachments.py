@@ -8,9 +8,9 @@ import pandas as pd
 
 from evenhand.analysis.stats.clinical import SUBGROUPS
 from evenhand.studies.config.cells import PreparedStudy
-from evenhand.studies.config.files import whole_file, write_bytes
 from evenhand.studies.results.review import REVIEW
 from evenhand.trainables.data.subgroups import subgroups_of
+from evenhand.trainables.own_files import OwnFiles
 
 SHEET_IMAGES, SHEET_COLUMNS = 48, 8
 
@@ -21,7 +21,7 @@ def write_subgroups(folder: Path, prepared: PreparedStudy) -> None:
         table = subgroups_of(task.data, task.config.subgroups)
         tested = np.concatenate([part.data.test.ids for part in task.tested])
         text = table[table.index.isin(tested)].to_json(orient="split")
-        write_bytes(folder / SUBGROUPS / f"{task.name}.json", text.encode())
+        OwnFiles(folder).write(f"{SUBGROUPS}/{task.name}.json", text.encode())
 
 
 def draw_review_sheets(folder: Path, prepared: PreparedStudy) -> None:
@@ -38,7 +38,7 @@ def draw_review_sheets(folder: Path, prepared: PreparedStudy) -> None:
             name: (s.pixels, row) for s in splits for name, row in zip(s.ids, s.rows, strict=True)
         }
         lines = max(1, math.ceil(len(rows) / SHEET_COLUMNS))
-        with house_style(), whole_file(path.with_suffix(".png")) as file:
+        with house_style(), OwnFiles(folder).writing(f"{REVIEW}/{task.name}.png") as file:
             figure = Figure((1.6 * SHEET_COLUMNS, 2.0 * lines))
             for place, row in enumerate(rows.itertuples()):
                 # The list has an apostrophe before a name that a spreadsheet would run.

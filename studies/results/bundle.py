@@ -1,26 +1,45 @@
-"""Writes a study as an anonymous archive: its code, its results and its data's fingerprints."""
+"""Writes a study as an anonymous archive. It is built from the present study, and copies no folder.
+
+`withheld` says which text may leave, and `numbering` replaces the names of images and patients.
+"""
 
 import json
-import os
-import re
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
+from evenhand.analysis.folder import read_study
 from evenhand.analysis.manifest import Manifest
-from evenhand.analysis.stats.clinical import SUBGROUPS
-from evenhand.studies.config.files import whole_file, write_bytes, write_mapping
-from evenhand.studies.results.folder import MANIFEST, read_manifest, rebuild
-from evenhand.studies.results.paths import paths_in, with_texts
-from evenhand.studies.results.store import ANSWERS, INDEX, Store
+from evenhand.analysis.report.build import report_files
+from evenhand.analysis.stats.clinical import SUBGROUPS, read_subgroups
+from evenhand.studies.config.files import to_yaml
+from evenhand.studies.config.paths import paths_in, renamed, with_texts
+from evenhand.studies.results import withheld
+from evenhand.studies.results.folder import MANIFEST, read_manifest
+from evenhand.studies.results.numbering import Numbers
+from evenhand.studies.results.outputs import output_files
+from evenhand.studies.results.store import (
+    ANSWERS,
+    INDEX,
+    STATES,
+    Store,
+    answers_text,
+    index_text,
+    record_text,
+)
+from evenhand.studies.results.tables import make_tables, ranked_entries
+from evenhand.studies.search.entries import Entry, Trial, entry_from_dict
 from evenhand.trainables.config import RunConfig
 from evenhand.trainables.errors import InputError
 from evenhand.trainables.job_files import run_file
+from evenhand.trainables.own_files import new_file, refuse_existing
 from evenhand.trainables.user_code import Code, is_code, split_name
 
-CODE, DATA = "code", "data"
 README = """\
 # {name}
 
@@ -31,116 +50,132 @@ To train all of it again on your own copy of the data, which is checked against 
     evenhand run --study THIS_FILE.zip --data YOUR_COPY --retrain{trust}
 
 Without `--retrain` the stored runs are kept, and flags such as `--seeds` extend the study.
-It expects this data: {data}.
+If it read several data sets or files of weights, give the folder that holds them all.
 """
+NO_TRACEBACK = "The run failed. A bundle leaves its traceback out."
+BINARY = (".npz", ".pdf")
 
 
-def write_bundle(folder: Path, out: Path) -> list[str]:
-    """Returns warnings."""
+def write_bundle(folder: Path, out: Path, keep_names: bool = False) -> None:
     manifest, store = read_manifest(folder), Store.of(folder)
-    if out.suffix.lower() != ".zip" or out.exists():
+    if refuse_existing(out, "--out").suffix.lower() != ".zip":
         raise InputError(f"--out must name a new .zip file, not {out}.")
-    if not store.index():
-        raise InputError(f"{folder} has no stored runs to bundle.")
-    with store.locked(), tempfile.TemporaryDirectory() as scratch:
-        code, copy = _code(manifest, store), Path(scratch)
-        roots = _code_roots(code) | (data := _data_roots(manifest))
-        anonymous = _renaming(roots)
-        write_mapping(copy / MANIFEST, with_texts(manifest.to_dict(), anonymous))
-        for path, text in code.items():
-            write_bytes(copy / anonymous(path), text.encode())
-        _copy_store(store, Store.of(copy), anonymous)
-        if (folder / SUBGROUPS).is_dir():
-            shutil.copytree(folder / SUBGROUPS, copy / SUBGROUPS)
-        rebuild(copy)  # so nothing that was made from the old paths is passed on
-        about = {"name": manifest.settings["name"], "trust": " --trust-code" * bool(code)}
-        about["data"] = ", ".join(Path(name).name for name in data.values()) or "known data sets"
-        write_bytes(copy / "README.md", README.format(**about).encode())
-        _write_zip(copy, out)
-    own = re.compile("|".join(map(re.escape, (f"{Path.home()}{os.sep}", *roots))))
-    return [
-        f"{Path(path).name} holds a path of this machine, which may give you away."
-        for path, text in code.items()
-        if own.search(text)
-    ]
+    if store.is_busy() or not store.index():
+        raise InputError(f"{folder} is still running, or has no stored runs to bundle.")
+    known = [str(folder.resolve()), *paths_in(manifest.settings)]
+
+    def add(name: str, content: bytes) -> None:
+        text = "" if name.endswith(BINARY) else content.decode()
+        if path := withheld.machine_path(text, known):
+            raise InputError(
+                f"No bundle was written: its {name} would hold {path}, a path of this machine. "
+                "Take the path out of your code or study file, run the study again, and bundle it."
+            )
+        member = zipfile.ZipInfo(name)  # without its time, which could tell where it was made
+        member.external_attr = 0o644 << 16
+        archive.writestr(member, content, zipfile.ZIP_DEFLATED)
+
+    # This file has no name, so a kill leaves nothing behind.
+    with tempfile.TemporaryFile() as scratch:
+        with zipfile.ZipFile(scratch, "w") as archive:
+            for name, content in _contents(folder, manifest, keep_names, archive.read):
+                add(name, content)
+            for name, content in report_files(read_study(zipfile.Path(archive))).items():
+                add(name, content)
+        scratch.seek(0)
+        with new_file(out, "--out") as file:
+            shutil.copyfileobj(scratch, file)
 
 
-def _code(manifest: Manifest, store: Store) -> dict[str, str]:
+def _contents(
+    folder: Path, manifest: Manifest, keep_names: bool, packed: Callable[[str], bytes]
+) -> Iterator[tuple[str, bytes]]:
+    """All but the report. `packed` reads a file that was given earlier."""
+    store = Store.of(folder)
+    codes = _code(manifest, store)
+    places = withheld.code_places(codes) | withheld.data_places(manifest.settings, keep_names)
+
+    def public(values: dict[str, Any]) -> Any:
+        values = with_texts(json.loads(json.dumps(values)), partial(renamed, places=places))
+        if not keep_names:
+            withheld.hide_patterns(values)
+        return values
+
+    def public_entry(entry: Entry) -> Entry:
+        return replace(entry_from_dict(public(entry.to_dict())), record=entry.record)
+
+    for path, text in dict(item for code in codes for item in code.texts).items():
+        yield places[path], text.encode()
+    ranked, index = ranked_entries(store, manifest), store.index()
+    manifest = Manifest.from_dict(public(_public_manifest(manifest).to_dict()))
+    yield MANIFEST, to_yaml(manifest.to_dict())
+    trust = " --trust-code" * bool(codes)
+    yield "README.md", README.format(name=manifest.settings["name"], trust=trust).encode()
+
+    yield f"store/{INDEX}", index_text(map(public_entry, index))
+    yield f"store/{STATES}", json.dumps(store.states()).encode()
+    tried = [entry.params.items() for entry in index if isinstance(entry, Trial)]
+    answers = (
+        replace(each, value=public(each.value)) if isinstance(each.value, dict) else each
+        for each in store.answers()
+        if isinstance(each.value, int) or any(each.value.items() <= own for own in tried)
+    )
+    yield f"store/{ANSWERS}", answers_text(answers)
+
+    records = {entry.run: record for entry in index if (record := store.record(entry.run))}
+    numbers = Numbers(store, (key for key, each in records.items() if each.metrics), keep_names)
+    stored = set()
+    for key, record in records.items():
+        files = numbers.files(key) if record.metrics else {}
+        own = replace(record, error=NO_TRACEBACK * record.failed)
+        own = replace(own, numbered=record.numbered or bool(files and not keep_names))
+        for name, content in (files | {run_file(key, ".json"): record_text(own)}).items():
+            stored.add(name)
+            yield f"store/{name}", content
+
+    for name, task in manifest.tasks.items():
+        if task.subgroups and (table := read_subgroups(folder, name)) is not None:
+            table = table.loc[table.index.isin(numbers.of["ids"]), task.subgroups]
+            text = table.rename(index=numbers.of["ids"]).to_json(orient="split")
+            yield f"{SUBGROUPS}/{name}.json", text.encode()
+
+    entries = list(map(public_entry, ranked))
+    yield from output_files(
+        manifest,
+        entries,
+        make_tables(manifest, entries),
+        lambda name: packed(f"store/{name}") if name in stored else None,
+    )
+
+
+def _public_manifest(manifest: Manifest) -> Manifest:
+    tasks = {
+        name: replace(
+            task,
+            steps=withheld.public_sentences(task.steps, "note"),
+            warnings=withheld.public_sentences(task.warnings, "warning"),
+        )
+        for name, task in manifest.tasks.items()
+    }
+    if defaults := manifest.defaults:  # a folder also keeps the ranges of methods that have gone
+        used = defaults["methods"].keys() & manifest.built_in_methods
+        defaults = defaults | {
+            "methods": {name: defaults["methods"][name] for name in sorted(used)}
+        }
+    return replace(manifest, tasks=tasks, defaults=defaults)
+
+
+def _code(manifest: Manifest, store: Store) -> list[Code]:
     """The texts that the study ran, which the files may no longer hold."""
     texts: dict[str, str] = {}
     for entry in store.index():
         if config := getattr(entry, "config", None):
             texts |= config.sources
-        elif (record := store.record(entry.run)) and not record.failed:
+        elif store.record(entry.run):
             stored = json.loads(store.read(run_file(entry.run, ".json")) or b"")
-            texts = RunConfig.from_dict(stored["config"]).sources | texts
-    for file in (split_name(p)[0] for p in paths_in(manifest.settings) if is_code(p)):
-        if file not in texts:  # a sampler, or a method that every task leaves out
-            texts = dict(Code.read(file).texts) | texts
-    return texts
-
-
-def _code_roots(files: Iterable[str]) -> dict[str, str]:
-    folders = list(dict.fromkeys(Path(file).parent for file in files))
-    roots = [each for each in folders if not set(each.parents) & set(folders)]
-    return {str(root): f"{CODE}{n or ''}" for n, root in enumerate(roots)}
-
-
-def _data_roots(manifest: Manifest) -> dict[str, str]:
-    """For each task, the folder that holds all of its files, or its one file. Then weights."""
-    tasks = (list(paths_in(task.get("data"))) for task in manifest.settings["tasks"].values())
-    homes = {Path.home(), *Path.home().parents}
-    roots = [os.path.commonpath(paths) for paths in tasks if paths]
-    roots = [root for root in roots if Path(root) not in homes]
-    for path in paths_in(manifest.settings):
-        if not is_code(path) and not any(Path(path).is_relative_to(root) for root in roots):
-            roots.append(path)
-    names: dict[str, str] = {}
-    for root in dict.fromkeys(roots):
-        name = f"{DATA}/{Path(root).name}"
-        names[root] = f"{DATA}/{len(names)}/{Path(root).name}" if name in names.values() else name
-    return names
-
-
-def _renaming(roots: dict[str, str]) -> Callable[[str], str]:
-    def pattern(places: Iterable[str]) -> re.Pattern[str]:
-        longest_first = sorted(places, key=len, reverse=True)
-        return re.compile(rf"(?<![\w/])({'|'.join(map(re.escape, longest_first))})(?![\w-])")
-
-    # Code may lie in the folder of the data, and data in that of the code.
-    code = {root: name for root, name in roots.items() if name.startswith(CODE)}
-    others = {str(Path.home()): "~"} | code | {r: n for r, n in roots.items() if r not in code}
-    patterns = {True: (pattern(code), code), False: (pattern(others), others)}
-
-    def rename(text: str) -> str:
-        found, names = patterns[bool(code) and is_code(text)]
-        return found.sub(lambda match: names[match[0]], text)
-
-    return rename
-
-
-def _copy_store(store: Store, copy: Store, anonymous: Callable[[str], str]) -> None:
-    def rewritten(content: bytes) -> bytes:
-        return json.dumps(with_texts(json.loads(content), anonymous)).encode() + b"\n"
-
-    entries = store.index()
-    copy.write(INDEX, b"".join(rewritten(json.dumps(e.to_dict()).encode()) for e in entries))
-    copy.write(ANSWERS, store.read(ANSWERS) or b"")
-    # Also runs that no entry names, such as a parent's. A failed one has a traceback with paths.
-    for path in store.root.glob("runs/*/*.json"):
-        if (record := store.record(path.stem)) and not record.failed:
-            target = copy.root / path.relative_to(store.root)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            target.write_bytes(rewritten(path.read_bytes()))
-            for suffix in (".npz", ".suspects.json"):
-                if (other := path.with_suffix(suffix)).exists():
-                    shutil.copyfile(other, target.with_suffix(suffix))
-
-
-def _write_zip(folder: Path, out: Path) -> None:
-    with whole_file(out) as file, zipfile.ZipFile(file, "w") as archive:
-        for path in sorted(each for each in folder.rglob("*") if each.is_file()):
-            # Without its time, which could tell where it was made.
-            member = zipfile.ZipInfo(path.relative_to(folder).as_posix())
-            member.external_attr = 0o644 << 16
-            archive.writestr(member, path.read_bytes(), zipfile.ZIP_DEFLATED)
+            texts = (
+                RunConfig.from_dict(stored["config"]).sources if "config" in stored else {}
+            ) | texts
+    files = dict.fromkeys(split_name(p)[0] for p in paths_in(manifest.settings) if is_code(p))
+    # No run holds a sampler, or a method that every task leaves out.
+    return [Code.among(file, texts) if file in texts else Code.read(file) for file in files]

@@ -9,7 +9,11 @@ from evenhand.analysis.manifest import CellRecord, Manifest
 from evenhand.trainables.recipe import Recipe
 
 RULE_KEYS = ("metric", "checkpoint", "class_groups", "stated_rate", "ood", "positive", "external")
-NAMED = {"code": "The method's code changed", "weights": "The starting weights changed"}
+NAMED = {
+    "code": "The method's code changed",
+    "weights": "The starting weights changed",
+    "revisions": "A module or a file that your code reads changed",
+}
 # These follow from keys whose change is told already.
 DERIVED_KEYS = {"trials", "arms", "epochs", "changed", "folds", "searches", "parts", "held"}
 DERIVED_KEYS |= {"parameters", "trained_parameters", "papers", "judges_labels"}

@@ -5,21 +5,22 @@ from pathlib import Path
 
 import pandas as pd
 
+from evenhand.analysis.folder import Study, read_study
 from evenhand.analysis.manifest import Manifest
+from evenhand.analysis.stats.clinical import SUBGROUPS
 from evenhand.studies.config.files import CutOff, read_mapping
-from evenhand.studies.results.outputs import write_outputs
+from evenhand.studies.config.validation import Name, validated
+from evenhand.studies.results.outputs import FROM_STORE, output_files
+from evenhand.studies.results.review import REVIEW
 from evenhand.studies.results.store import Store
 from evenhand.studies.results.tables import Tables, make_tables, ranked_entries
 from evenhand.studies.search.entries import Entry, FinalRun
-from evenhand.trainables.errors import InputError
+from evenhand.trainables.errors import InputError, local_path
 from evenhand.trainables.job_files import run_file
+from evenhand.trainables.own_files import OwnFiles
 
 MANIFEST = "study.yaml"
-OUTPUTS = (
-    *("trials.csv", "results.csv", "curves.csv", "rankings.csv", "reversals.csv", "report.html"),
-    *("store", "predictions", "best_configs", "fixed_configs", "suspects", "tensorboard"),
-    *("tables", "figures", "optuna.log", "subgroups", "labels_to_review"),
-)
+TENSORBOARD = "tensorboard"
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,14 @@ class Status:
 
 
 def read_manifest(folder: Path) -> Manifest:
-    if not (folder / MANIFEST).is_file():
+    if not (local_path(folder) / MANIFEST).is_file():
         raise InputError(f"{folder} holds no study: it has no {MANIFEST}.")
     try:
         if "record" in (values := read_mapping(folder / MANIFEST)):
-            return Manifest.from_dict(values)
+            manifest = Manifest.from_dict(values)
+            names = [*manifest.tasks, *(part for cell in manifest.cells for part in cell.name)]
+            validated(list[Name], names, f"{folder / MANIFEST}, record")  # they name folders
+            return manifest
     except (CutOff, TypeError, AttributeError):
         raise InputError(
             f"{folder / MANIFEST} is cut off or damaged. Delete it, and run the study's own file "
@@ -75,27 +79,52 @@ def report(folder: str | Path) -> Path:
         >>> evenhand.report("results/tuned_vs_fixed")
         PosixPath('results/tuned_vs_fixed/report.html')
     """
-    return rebuild(Path(folder).expanduser())[0]
+    return rebuild(local_path(folder))[0]
 
 
 def rebuild(folder: Path) -> tuple[Path, Status]:
-    from evenhand.analysis.report.build import build_report
-
     status = refresh_outputs(folder, read_manifest(folder))
-    return build_report(folder), status
+    return write_report(read_study(folder), folder), status
+
+
+def write_report(study: Study, out: Path) -> Path:
+    from evenhand.analysis.report import build
+
+    files = OwnFiles(out)
+    files.keep_only(files.write_all(build.report_files(study).items()), *build.OUTPUTS)
+    return out / build.PAGE
 
 
 def refresh_outputs(folder: Path, manifest: Manifest) -> Status:
     """Write all but the report, as far as the study has come."""
-    from evenhand.studies.results.journal import write_journal
-
-    store = Store.of(folder)
+    store, files = Store.of(folder), OwnFiles(folder)
     entries = ranked_entries(store, manifest)
     tables = make_tables(manifest, entries)
     if entries:  # a folder may be passed on without its store, and then keeps its tables
-        write_outputs(folder, manifest, entries, tables)
-        write_journal(folder, manifest, entries)
+        sheets = [f"{REVIEW}/{task}.png" for task in manifest.tasks]  # only the data gives these
+        current = files.write_all(output_files(manifest, entries, tables, store.read))
+        files.keep_only({*current, *sheets}, *FROM_STORE)
     return _status(store, manifest, entries, tables)
+
+
+def output_names() -> tuple[str, ...]:
+    """All that shows a study's results begins with one of these."""
+    from evenhand.analysis.report import build
+
+    return (*FROM_STORE, *build.OUTPUTS, f"{SUBGROUPS}/")
+
+
+def refuse_foreign_files(folder: Path) -> None:
+    """For a folder that holds no study yet."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file. Give a folder as --out.")
+    names = (*output_names(), TENSORBOARD, "store")
+    begun = (folder / "store/lock").exists() or Store.of(folder).files.names()
+    if not begun and (taken := [name for name in names if (folder / name).exists()]):
+        raise InputError(
+            f"{folder} holds no study, and a study would write over its {taken[0].rstrip('/')}. "
+            "Give a new --out."
+        )
 
 
 def _status(store: Store, manifest: Manifest, entries: list[Entry], tables: Tables) -> Status:

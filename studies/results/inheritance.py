@@ -11,7 +11,8 @@ from evenhand.studies.config.schema import Study
 from evenhand.studies.config.study_file import load_study, locate
 from evenhand.studies.results.folder import MANIFEST, read_manifest
 from evenhand.studies.search.samplers.gp import GP
-from evenhand.trainables.errors import InputError
+from evenhand.trainables.errors import InputError, local_path
+from evenhand.trainables.user_code import trust
 
 
 def open_study(
@@ -22,7 +23,8 @@ def open_study(
     A new folder takes them from `source`, if that is the `study.yaml` of another.
     """
     study = load_study(source, changes)
-    folder = Path(out or Path("results", study.name)).expanduser()
+    folder = local_path(out or Path("results", study.name))
+    trust.receive(folder)
     if (folder / MANIFEST).exists():
         origin = read_manifest(folder)
     else:

@@ -5,7 +5,6 @@ It is a copy for reading: the store, not the journal, resumes a study.
 
 import json
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 import optuna
@@ -19,11 +18,9 @@ from optuna.storages.journal import BaseJournalBackend, JournalStorage
 from optuna.trial import TrialState, create_trial
 
 from evenhand.analysis.manifest import Manifest
-from evenhand.studies.config.files import write_bytes
 from evenhand.studies.results.tables import searches_of, selected_trials
 from evenhand.studies.search.entries import Entry
 
-JOURNAL = "optuna.log"
 STATES = {"ok": TrialState.COMPLETE, "pruned": TrialState.PRUNED, None: TrialState.RUNNING}
 
 
@@ -40,7 +37,7 @@ class _Lines(BaseJournalBackend):
         self.logs += logs
 
 
-def write_journal(folder: Path, manifest: Manifest, entries: list[Entry]) -> None:
+def journal(manifest: Manifest, entries: list[Entry]) -> bytes:
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     lines, selected = _Lines(), selected_trials(entries)
     storage, spaces = JournalStorage(lines), {cell.name: cell.space for cell in manifest.cells}
@@ -65,7 +62,7 @@ def write_journal(folder: Path, manifest: Manifest, entries: list[Entry]) -> Non
                     user_attrs=notes,
                 )
             )
-    write_bytes(folder / JOURNAL, "".join(json.dumps(log) + "\n" for log in lines.logs).encode())
+    return "".join(json.dumps(log) + "\n" for log in lines.logs).encode()
 
 
 def _distribution(tried: list[Any], described: Mapping[str, Any]) -> BaseDistribution:

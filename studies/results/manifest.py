@@ -14,6 +14,7 @@ from evenhand.studies.search.proposals import described
 from evenhand.studies.search.runs import RunFactory
 from evenhand.studies.search.samplers.base import Sampler
 from evenhand.trainables.config import stated_rate
+from evenhand.trainables.data.subgroups import column_of
 from evenhand.trainables.methods.registry import part_classes
 from evenhand.trainables.training.loop import LOOP_VERSION
 
@@ -79,7 +80,7 @@ def _describe_task(task: PreparedTask) -> TaskRecord:
         groups={name: len(set(split.groups)) for name, split in data.splits.items()},
         folds=len(task.folds) or None,
         positive=list(data.positive),
-        subgroups=list(task.config.subgroups),
+        subgroups=list(map(column_of, task.config.subgroups)),
         external={name: each.test.fingerprint for name, each in data.external.items()},
     )
 
@@ -115,6 +116,13 @@ def _describe_cell(budget: Budget, runs: RunFactory) -> CellRecord:
         trained_parameters=cell.parameters[1] if cell.parameters else None,
         papers=_papers(stages),
         judges_labels=spec.judges_labels,
+        revisions=[
+            name
+            for each in stages
+            for name in runs.revisions.of(
+                replace(cell, spec=each).config({}, 0, runs.compute), cell.backbone
+            )
+        ],
     )
 
 

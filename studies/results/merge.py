@@ -1,6 +1,5 @@
 """Joins folders that ran parts of one study: other methods, tasks or backbones."""
 
-import shutil
 from collections.abc import Iterable
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -8,24 +7,30 @@ from typing import Any
 
 from evenhand.analysis.manifest import CellName, CellRecord, Manifest, TaskRecord
 from evenhand.analysis.stats.clinical import SUBGROUPS
-from evenhand.studies.config.files import write_mapping
+from evenhand.studies.config.files import to_yaml
+from evenhand.studies.config.paths import portable
 from evenhand.studies.results.changes import RULE_KEYS, differences
-from evenhand.studies.results.folder import MANIFEST, Status, read_manifest, rebuild
-from evenhand.studies.results.paths import portable
-from evenhand.studies.results.store import Store
-from evenhand.studies.search.entries import Entry, Trial
+from evenhand.studies.results.folder import MANIFEST, TENSORBOARD, Status, read_manifest, rebuild
+from evenhand.studies.results.store import ANSWERS, RUN_FILES, Store, answers_text
+from evenhand.studies.search.entries import Answer, Entry, Trial
+from evenhand.studies.search.revisions import States, same_state
 from evenhand.trainables.errors import InputError
+from evenhand.trainables.job_files import run_file
+from evenhand.trainables.own_files import LIST, OwnFiles
 
 # The keys of a study in which its parts may differ. `compute` holds what came of the last three.
 FREE_KEYS = {"name", "description", "tasks", "methods", "multilabel_methods", "backbones", "focus"}
 FREE_KEYS |= {"baseline", "gpus_per_run", "network_cache_gb", "save_every", "run_time_limit"}
 FREE_KEYS |= {"threads", "precision", "compile"}
+UNFINISHED = "merge_is_unfinished"  # lets the same command go on after a kill
 
 
 def merge(folders: list[Path], out: Path) -> tuple[Path, Status]:
     if len(folders) < 2:
         raise InputError("Give at least two folders to merge.")
-    if out.exists() and any(out.iterdir()):
+    files = OwnFiles(out)
+    files.refuse_taken(())
+    if {each.name for each in out.glob("*")} - {LIST} and not (out / UNFINISHED).exists():
         raise InputError(f"{out} is not empty. Give a new --out.")
     manifests = [read_manifest(folder) for folder in folders]
     known: dict[str, tuple[Path, Any]] = {}
@@ -37,15 +42,37 @@ def merge(folders: list[Path], out: Path) -> tuple[Path, Status]:
             if change := next(differences(agreed, facts), None):
                 raise InputError(f"{first} and {folder} disagree on {subject}: {change}.")
 
-    store, entries = Store.of(out), dict[str, Entry]()
+    states = _states(folders)
+
+    files.append(UNFINISHED, b"")
+    store, entries, answers = Store.of(out), dict[str, Entry](), list[Answer]()
     for folder in folders:
-        _copy_runs(folder, out)
+        _copy_runs(folder, files, store)
         entries = {_label(entry): entry for entry in Store.of(folder).index()} | entries
-        for answer in Store.of(folder).answers():
-            store.keep_answer(answer)
+        answers += Store.of(folder).answers()
+    store.write(ANSWERS, answers_text(answers))
+    store.keep_states(states)
     store.start_index(entries.values())
-    write_mapping(out / MANIFEST, _joined(manifests).to_dict())
-    return rebuild(out)
+    store.tidy()
+    files.write(MANIFEST, to_yaml(_joined(manifests).to_dict()))
+    made = rebuild(out)
+    files.tidy()
+    files.remove(UNFINISHED)
+    return made
+
+
+def _states(folders: list[Path]) -> States:
+    """A run's key depends on the state in which its store first saw the user's code."""
+    joined: States = {}
+    for folder in folders:
+        for subject, seen in Store.of(folder).states().items():
+            if not same_state(joined.setdefault(subject, seen)[0], seen[0]):
+                raise InputError(
+                    f"{folder} and an earlier part disagree on a module or a file that your code "
+                    "reads. Run one of them again, with a new --out."
+                )
+            joined[subject] += [state for state in seen[1:] if state not in joined[subject]]
+    return joined
 
 
 def _facts(manifest: Manifest, store: Store) -> dict[str, dict[str, Any]]:
@@ -83,18 +110,17 @@ def _label(entry: Entry) -> str:
     return f"the {entry.arm} run of {entry.cell} with seed {entry.seed}"
 
 
-def _copy_runs(folder: Path, out: Path) -> None:
-    source, target = Store.of(folder), Store.of(out)
-    for path in source.root.glob("runs/*/*.json"):
-        held = target.record(path.stem)
-        if source.record(path.stem) and (held is None or held.failed):
-            place = target.root / path.parent.relative_to(source.root)
-            place.mkdir(parents=True, exist_ok=True)
-            for file in path.parent.glob(f"{path.stem}.*"):
-                shutil.copy2(file, place)
-    for name in ("tensorboard", SUBGROUPS):
-        if (folder / name).is_dir():
-            shutil.copytree(folder / name, out / name, dirs_exist_ok=True)
+def _copy_runs(folder: Path, files: OwnFiles, target: Store) -> None:
+    source = Store.of(folder)
+    for key in (path.stem for path in source.root.glob("runs/*/*.json")):
+        held = target.record(key)
+        if source.record(key) and (held is None or held.failed):
+            for name in (run_file(key, suffix) for suffix in RUN_FILES):
+                if content := source.read(name):
+                    target.write(name, content)
+    for pattern in (f"{TENSORBOARD}/**/events.out.tfevents.*", f"{SUBGROUPS}/*.json"):
+        for path in folder.glob(pattern):
+            files.write(path.relative_to(folder).as_posix(), path.read_bytes())
 
 
 def _joined(manifests: list[Manifest]) -> Manifest:

@@ -2,7 +2,9 @@
 
 import contextlib
 import json
+import re
 from collections import Counter, defaultdict
+from pathlib import Path
 
 from evenhand.analysis.manifest import CellName, Manifest
 from evenhand.studies.config.cells import PreparedStudy
@@ -14,6 +16,14 @@ from evenhand.studies.search.entries import Answer, Trial
 from evenhand.studies.search.proposals import described, proposal_question
 from evenhand.studies.search.samplers.tpe import TPE
 from evenhand.trainables.config import Values
+from evenhand.trainables.own_files import LIST, OwnFiles
+
+KEY = "[0-9a-f]{24}"
+OWN_OUTPUTS = re.compile(rf"tensorboard/.*events\.out\.tfevents\.(0\.(columns|curves)|1\.{KEY})")
+OWN_STORE_FILES = re.compile(
+    rf"(index|proposals)\.jsonl|(runs/..|networks|unfinished|inputs)/{KEY}"
+    r"\.(json|npz|suspects\.json|error\.txt|safetensors|pt|npy)"
+)
 
 
 def adopt_proposals(store: Store, stored: Manifest, prepared: PreparedStudy) -> None:
@@ -58,3 +68,12 @@ def format_1_code(store: Store, prepared: PreparedStudy) -> list[str]:
             if "format_version" not in (record := json.loads(path.read_bytes())):
                 texts.update(record["config"]["method"]["sources"].values())
     return [text for text, _ in texts.most_common()]
+
+
+def adopt_files(folder: Path) -> None:
+    """Earlier releases listed no files. Those that only Evenhand can have named are its own."""
+    for files, own in ((OwnFiles(folder), OWN_OUTPUTS), (Store.of(folder).files, OWN_STORE_FILES)):
+        if not (files.folder / LIST).exists():
+            names = (path.relative_to(files.folder).as_posix() for path in files.folder.rglob("*"))
+            for name in filter(own.fullmatch, list(names)):
+                files.claim(name)

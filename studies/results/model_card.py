@@ -8,6 +8,7 @@ import numpy as np
 from evenhand.analysis.report.evaluation import About
 from evenhand.analysis.report.words import counted, listed, score_name, setting
 from evenhand.studies.results.models import Model
+from evenhand.studies.results.withheld import public_sentences
 from evenhand.trainables.data.dataset import Dataset
 
 FEW_CASES = 20
@@ -20,7 +21,7 @@ def describe_model(model: Model, data: Dataset | None = None) -> About:
     parts = "+".join(Path(part).name for part in config.method.parts)
     sections = {"Model": list(_model(model)), "Input": list(_input(model))}
     if data:
-        sections["Data"] = [*data.steps, *_splits(data)]
+        sections["Data"] = [*public_sentences(data.steps, "note"), *_splits(data)]
     sections["Limits"] = list(_limits(model, data))
     return About(f"{parts} on {Path(config.backbone.model).name}", sections)
 
@@ -90,4 +91,4 @@ def _limits(model: Model, data: Dataset | None) -> Iterator[str]:
         yield "No patients were known, so one patient's images may lie in several splits."
     if len(rare := np.array(data.classes)[data.test.class_counts(len(data.classes)) < FEW_CASES]):
         yield f"The test split has fewer than {FEW_CASES} images of {listed(rare, 30)}."
-    yield from data.warnings
+    yield from public_sentences(data.warnings, "warning")

@@ -1,6 +1,7 @@
 """A trained model's folder: its weights, and all that is needed to use them on new images."""
 
-import json
+import io
+import logging
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -11,12 +12,15 @@ from torch import Tensor
 
 from evenhand.analysis.stats.stored import UNREADABLE
 from evenhand.studies.config.configurations import checked_config
-from evenhand.studies.config.files import read_mapping, whole_file, write_bytes, write_mapping
-from evenhand.studies.config.validation import validated
+from evenhand.studies.config.files import read_mapping, to_yaml
+from evenhand.studies.config.paths import is_path, renamed, with_texts
+from evenhand.studies.config.validation import as_stored, validated
+from evenhand.studies.results import withheld
 from evenhand.trainables import weights
 from evenhand.trainables.backbones.architecture import Architecture
 from evenhand.trainables.backbones.encoders import describe
 from evenhand.trainables.backbones.factory import NetworkFactory
+from evenhand.trainables.backbones.probe import alike, response
 from evenhand.trainables.config import RunConfig
 from evenhand.trainables.data.dataset import Split
 from evenhand.trainables.data.external import Seen
@@ -27,10 +31,13 @@ from evenhand.trainables.methods.base import Method
 from evenhand.trainables.training import loop
 from evenhand.trainables.training.context import RunContext, build_method
 from evenhand.trainables.training.device import configure, for_prediction, pick_device
+from evenhand.trainables.user_code import trust
 
 MODEL, WEIGHTS, SEEN = "model.yaml", "model.safetensors", "training_hashes.npz"
 LABELS = "training_labels"  # priors and per-image state take their shape from these
 FROZEN = "frozen encoder/"  # before the names of the weights that no run stores
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -43,6 +50,7 @@ class Model:
     networks: NetworkFactory
     calibration: Calibration | None = None  # models of format 1 have neither of these
     seen: Seen | None = None
+    probe: tuple[float, ...] = ()  # its `response` when it was trained
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -76,32 +84,56 @@ class Model:
         method.load_state_dict(self.method.state_dict())
         return replace(self, method=method, config=config)
 
-    def save(self, folder: Path) -> None:
+    def files(self) -> dict[str, bytes]:
+        """Its folder. That may be published, so it holds no path of the data or of the code."""
         tensors = {**self.method.state_dict(), LABELS: self.method.labels.long()}
         if self.method.setting.recipe.finetune != "full":
             tensors |= {FROZEN + k: v for k, v in self.networks.starting_weights().items()}
-        write_bytes(folder / WEIGHTS, weights.to_bytes(tensors))
+        files = {WEIGHTS: weights.to_bytes(tensors)}
+        if self.seen:
+            np.savez_compressed(hashes := io.BytesIO(), **vars(self.seen))
+            files[SEEN] = hashes.getvalue()
+        config, start = self.config, self.config.backbone
+        places = withheld.code_places(config.codes)
+        places |= {p: f"./{Path(p).name}" for p in (start.model,) if is_path(p) and p not in places}
+        places |= {p: "withheld" for p in (start.weights,) if is_path(p)}
+        task = replace(config.task, data="withheld", ood=None, external=None)
         about = {
             "classes": self.classes,
             "preprocessing": self.preprocessing,
             "input_size": self.method.setting.input_size,
-            # The code of a user's file stands once, in the configuration, where it is checked.
+            # The code of a user's file stands once, in the configuration.
             "architecture": asdict(replace(self.networks.architecture, code=None)),
             "calibration": self.calibration and asdict(self.calibration),
-            "config": self.config.to_dict(),
+            "probe": self.probe,
+            "config": replace(config, task=task).to_dict(),
         }
-        if self.seen:
-            with whole_file(folder / SEEN) as file:
-                np.savez_compressed(file, images=self.seen.images, patients=self.seen.patients)
-        write_mapping(folder / MODEL, json.loads(json.dumps(about)))
+        text = to_yaml(with_texts(as_stored(about), lambda each: renamed(each, places)))
+        if path := withheld.machine_path(text.decode(), ()):
+            log.warning(
+                f"The model's code or parameters name {path}, so {MODEL} has to hold that path. "
+                "Take it out before you publish the model."
+            )
+        return files | {MODEL: text}
+
+    def response(self) -> tuple[float, ...]:
+        """Its logits for a fixed image, if it runs a user's code."""
+
+        def logits(images: Tensor) -> Tensor:
+            rows = np.arange(len(images))
+            stored = (255 * images).byte().permute(0, 2, 3, 1).contiguous().numpy()
+            return self.logits(Split(stored, rows, rows, rows, rows))
+
+        return response(logits, self.preprocessing["size"]) if self.config.sources else ()
 
     @classmethod
-    def load(cls, folder: Path, trust_code: bool, cpu_only: bool = False) -> Self:
+    def load(cls, folder: Path, cpu_only: bool = False) -> Self:
         """In float32, on all of this machine's cores."""
         about, device = read_mapping(folder / MODEL), pick_device(cpu_only)
         if missing := {"classes", "preprocessing", "input_size", "config"} - about.keys():
             raise InputError(f"{folder / MODEL} is not whole: it lacks `{min(missing)}`.")
-        config = checked_config(about["config"], folder / MODEL, trust_code)
+        trust.receive(folder)
+        config = checked_config(about["config"], folder / MODEL, folder)
         config = replace(config, compute=for_prediction())
         configure(config.compute)
         given = about.get("architecture", {"name": config.backbone.model})
@@ -125,7 +157,13 @@ class Model:
             ) from None
         fitted = about.get("calibration")
         calibration = validated(Calibration, fitted, folder / MODEL) if fitted else None
-        return cls(method, config, about["preprocessing"], networks, calibration, _seen(folder))
+        model = cls(method, config, about["preprocessing"], networks, calibration, _seen(folder))
+        if about.get("probe") and not alike(about["probe"], model.response(), tolerance=1e-3):
+            raise InputError(
+                f"The model in {folder} no longer predicts as it did when it was trained. A file "
+                "or a module that its code reads has changed. Put that back, or train it again."
+            )
+        return model
 
 
 def _seen(folder: Path) -> Seen | None:

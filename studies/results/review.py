@@ -2,13 +2,11 @@
 
 import json
 from collections import defaultdict
-from pathlib import Path
+from collections.abc import Callable
 
 import pandas as pd
 
 from evenhand.analysis.manifest import Manifest
-from evenhand.studies.results.store import Store
-from evenhand.studies.results.tables import write_csv
 from evenhand.studies.search.entries import FinalRun
 from evenhand.trainables.job_files import run_file
 
@@ -16,9 +14,10 @@ REVIEW = "labels_to_review"
 COLUMNS = ["id", "label", "likely_label", "suspicion", "votes", "runs"]
 
 
-def write_review_lists(folder: Path, manifest: Manifest, finals: list[FinalRun]) -> None:
+def review_lists(
+    manifest: Manifest, finals: list[FinalRun], read: Callable[[str], bytes | None]
+) -> dict[str, pd.DataFrame]:
     """From the tuned arm where there is one, since a badly trained network doubts everything."""
-    store = Store.of(folder)
     lists: dict[str, dict[str, pd.DataFrame]] = defaultdict(dict)
     judges = {cell.name: cell.arms for cell in manifest.cells if cell.judges_labels}
     for entry in finals:
@@ -29,10 +28,9 @@ def write_review_lists(folder: Path, manifest: Manifest, finals: list[FinalRun])
             and entry.record
             and entry.record.status == "ok"
         )
-        if suits and (rows := store.read(run_file(entry.run, ".suspects.json"))):
+        if suits and (rows := read(run_file(entry.run, ".suspects.json"))):
             lists[entry.cell.task][entry.run] = pd.DataFrame(json.loads(rows))
-    for task, runs in lists.items():
-        write_csv(pooled(pd.concat(runs.values())), folder / REVIEW / f"{task}.csv")
+    return {task: pooled(pd.concat(runs.values())) for task, runs in lists.items()}
 
 
 def pooled(suspects: pd.DataFrame) -> pd.DataFrame:

@@ -3,24 +3,24 @@
 import contextlib
 import json
 import os
-import shutil
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Self
 
 from filelock import FileLock, Timeout
 
-from evenhand.studies.config.files import PARTIAL_SUFFIX, write_bytes
 from evenhand.studies.search.entries import Answer, Entry, entry_from_dict
 from evenhand.trainables.config import FORMAT_VERSION, RunConfig
-from evenhand.trainables.errors import InputError
+from evenhand.trainables.errors import InputError, local_path
 from evenhand.trainables.job_files import NETWORKS, StoreError, intact_zip, run_file, state_file
+from evenhand.trainables.own_files import OwnFiles
 from evenhand.trainables.records import RunRecord
 
-INDEX, ANSWERS = "index.jsonl", "proposals.jsonl"
+INDEX, ANSWERS, STATES = "index.jsonl", "proposals.jsonl", "code_states.json"
+RUN_FILES = (".npz", ".suspects.json", ".error.txt", ".json")  # the record last
 
 _untrimmed: Counter[Path] = Counter()  # bytes of networks that this process has written
 
@@ -36,7 +36,16 @@ class Store:
 
     @classmethod
     def of(cls, folder: Path, network_gb: float = float("inf")) -> "Store":
-        return cls(folder.absolute() / "store", network_gb * 1e9)
+        return cls(local_path(folder).absolute() / "store", network_gb * 1e9)
+
+    @cached_property
+    def files(self) -> OwnFiles:
+        if self.root.is_symlink():
+            raise InputError(
+                f"{self.root} is a link, and Evenhand writes through none. Move the store itself "
+                "there, or link the study's whole folder."
+            )
+        return OwnFiles(self.root)
 
     def at(self, root: Path) -> Self:
         return replace(self, root=root)
@@ -44,7 +53,7 @@ class Store:
     @contextlib.contextmanager
     def locked(self, patience: float = 1) -> Iterator[None]:
         """The system frees this lock when its process dies, so it is never stale."""
-        self.root.mkdir(parents=True, exist_ok=True)
+        self.files.folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.root / "lock", timeout=patience)
         try:
             lock.acquire()
@@ -59,6 +68,8 @@ class Store:
             lock.release()
 
     def is_busy(self) -> bool:
+        if self.root.is_symlink() or not (self.root / "lock").exists():
+            return False
         try:
             with self.locked(patience=0):
                 return False
@@ -83,7 +94,7 @@ class Store:
 
     def write(self, name: str, content: bytes) -> None:
         try:
-            write_bytes(self.root / name, content)
+            self.files.write(name, content)
         except OSError as error:
             raise StoreError(f"Cannot write to {self.root}: {error.strerror}.") from error
         if name.startswith(NETWORKS):
@@ -95,15 +106,16 @@ class Store:
 
     def trim_networks(self) -> None:
         files = []
-        for path in (self.root / NETWORKS).glob("*.safetensors"):
-            with contextlib.suppress(FileNotFoundError):  # another worker trims too
-                status = path.stat()
-                files.append((status.st_mtime_ns, status.st_size, path))
+        for name in self.files.names(NETWORKS):
+            if name.endswith(".safetensors"):  # and not one that is being written
+                with contextlib.suppress(FileNotFoundError):  # another worker trims too
+                    status = (self.root / name).stat()
+                    files.append((status.st_mtime_ns, status.st_size, name))
         room = self.network_bytes
-        for position, (_, size, path) in enumerate(sorted(files, reverse=True)):
+        for position, (_, size, name) in enumerate(sorted(files, reverse=True)):
             room -= size
             if room < 0 and position > 0:
-                path.unlink(missing_ok=True)
+                self.files.remove(name)
 
     def record(self, key: str) -> RunRecord | None:
         """None if the run is not there, or not whole."""
@@ -117,25 +129,29 @@ class Store:
         )
         return record if whole else None
 
+    def discard_damaged(self, key: str) -> None:
+        """Of a run that has no whole record. The driver does this, so that the user is told."""
+        if (self.root / run_file(key, ".json")).exists():
+            for suffix in RUN_FILES:
+                self.files.remove(run_file(key, suffix))
+
     def finish(self, key: str, record: RunRecord, config: RunConfig) -> None:
         """The record is written last: with it, the run is there."""
         if record.failed:
             self.write(run_file(key, ".error.txt"), record.error.encode())
-        about = {"config": config.to_dict(), "format_version": FORMAT_VERSION}
-        self.write(run_file(key, ".json"), _line(record.to_dict() | about))
+        self.write(run_file(key, ".json"), record_text(record, config=config.to_dict()))
         if not record.failed:
             self.forget_state(key)
 
     def forget_state(self, key: str) -> None:
-        (self.root / state_file(key)).unlink(missing_ok=True)
+        self.files.remove(state_file(key))
 
     def start_index(self, entries: Iterable[Entry]) -> None:
         """The index lists the trials and final runs of the study as it now stands."""
-        self.write(INDEX, b"".join(_line(entry.to_dict()) for entry in entries))
+        self.write(INDEX, index_text(entries))
 
     def extend_index(self, entry: Entry) -> None:
-        with (self.root / INDEX).open("ab") as index:
-            index.write(_line(entry.to_dict()))
+        self.files.append(INDEX, _line(entry.to_dict()))
 
     def index(self) -> list[Entry]:
         # What follows the last line end is empty, or was cut off.
@@ -149,9 +165,7 @@ class Store:
             ) from None
 
     def keep_answer(self, answer: Answer) -> None:
-        with (self.root / ANSWERS).open("ab") as log:
-            # The line end comes first, so that a line that was cut off spoils no other.
-            log.write(b"\n" + json.dumps(vars(answer)).encode())
+        self.files.append(ANSWERS, answers_text([answer]))
 
     def answers(self) -> list[Answer]:
         found = []
@@ -160,11 +174,36 @@ class Store:
                 found.append(Answer(**json.loads(line)))
         return found
 
+    def states(self) -> dict[str, list[dict[str, Any]]]:
+        """Those in which the store has seen each piece of the user's code. See `Revisions`."""
+        try:
+            return json.loads(self.read(STATES) or b"{}")
+        except ValueError:
+            raise InputError(
+                f"{self.root / STATES} is damaged. Delete it if no module or file that your code "
+                "reads has ever changed during this study. Otherwise give a new --out."
+            ) from None
+
+    def keep_states(self, states: Mapping[str, Any]) -> None:
+        self.write(STATES, json.dumps(states).encode())
+
     def tidy(self) -> None:
         """Remove the copies made for workers, and writes that were cut off."""
-        shutil.rmtree(self.root / "inputs", ignore_errors=True)
-        for path in self.root.rglob(f".*{PARTIAL_SUFFIX}"):
-            path.unlink(missing_ok=True)
+        self.files.keep_only((), "inputs/")
+        self.files.tidy()
+
+
+def record_text(record: RunRecord, **about: Any) -> bytes:
+    return _line(record.to_dict() | about | {"format_version": FORMAT_VERSION})
+
+
+def index_text(entries: Iterable[Entry]) -> bytes:
+    return b"".join(_line(entry.to_dict()) for entry in entries)
+
+
+def answers_text(answers: Iterable[Answer]) -> bytes:
+    # The line end comes first, so that a line that was cut off spoils no other.
+    return b"".join(b"\n" + json.dumps(vars(answer)).encode() for answer in answers)
 
 
 def _line(values: Mapping[str, Any]) -> bytes:

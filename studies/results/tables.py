@@ -3,7 +3,6 @@
 import json
 from collections import defaultdict
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -18,17 +17,15 @@ from evenhand.analysis.metrics import (
     USUAL_POINTS,
     operating_point,
 )
-from evenhand.analysis.report.export import to_csv
-from evenhand.studies.config.files import write_bytes
 from evenhand.studies.results.store import Store
 from evenhand.studies.search.entries import Entry, FinalRun, Trial, best_observed
 from evenhand.trainables.errors import InputError
 from evenhand.trainables.records import RunRecord
 
 TRIALS = [*CELL, "repeat", "trial", "status", "objective", "seconds", "params"]
-TRIALS += ["parent_seconds", "run", "selected"]
+TRIALS += ["parent_seconds", "run", "selected", "device"]
 RESULTS = [*RUN, "status", "score", *METRICS, "seconds", "score_last5", "score_best_val"]
-RESULTS += ["score_oracle", *GROUP_METRICS, "val_score", "parent_seconds", "run"]
+RESULTS += ["score_oracle", *GROUP_METRICS, "val_score", "parent_seconds", "run", "device"]
 CURVES = [*RUN, "epoch", "loss", "val", "test"]
 ARMS = ("fixed", "tuned", "transferred")
 
@@ -100,16 +97,13 @@ def make_tables(manifest: Manifest, entries: list[Entry]) -> Tables:
     )
 
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
-    write_bytes(path, to_csv(table).encode())
-
-
 def _shared_columns(entry: Entry, record: RunRecord) -> dict[str, Any]:
     return entry.cell._asdict() | {
         "repeat": entry.repeat,
         "fold": entry.fold,
         "run": entry.run,
         "status": record.status,
+        "device": record.device,
         "seconds": round(record.seconds, 3),
         "parent_seconds": round(record.parent_seconds, 3),
     }

@@ -3,29 +3,30 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from evenhand.analysis.manifest import Manifest
-from evenhand.studies.results.stale import keep_only
+from evenhand.studies.results.folder import TENSORBOARD
 from evenhand.studies.results.tensorboard_internals import encode, hparams, scalars
 from evenhand.studies.search.entries import Entry, FinalRun
 from evenhand.trainables.config import Checkpoint
+from evenhand.trainables.own_files import OwnFiles
 from evenhand.trainables.records import Curve, Epoch, RunRecord
 from evenhand.trainables.training.history import rule_epochs
 
 EVENTS = "events.out.tfevents"
+COLUMNS = f"{TENSORBOARD}/{EVENTS}.0.columns"
 
 
 class TensorBoardLogger:
     """A run's file grows while it trains, and gets its own name once it is complete."""
 
-    def __init__(self, folder: Path) -> None:
-        self._root = folder / "tensorboard"
+    def __init__(self, files: OwnFiles) -> None:
+        self._files = files
         self._open: dict[str, list[Entry]] = {}
-        self._epochs_written: dict[Path, int] = {}
-        self._ended: set[Path] = set()
+        self._epochs_written: dict[str, int] = {}
+        self._ended: set[str] = set()
         self._rules: dict[str, Any] = {}
         self._values: dict[str, set[Any]] = defaultdict(set)  # all that each column can hold
 
@@ -53,12 +54,11 @@ class TensorBoardLogger:
             [hparams.HParam(name, _domain(values)) for name, values in self._values.items()],
             [hparams.Metric("objective"), hparams.Metric("test_score")],
         )
-        self._root.mkdir(parents=True, exist_ok=True)
-        (self._root / f"{EVENTS}.0.columns").write_bytes(encode([(0, table)]))
+        self._files.write(COLUMNS, encode([(0, table)]))
 
     def remove_others(self) -> None:
-        """The curves of all runs but those that have ended in this study."""
-        keep_only(self._root, f"*/*/*/*/{EVENTS}.*", self._ended)
+        """Remove the curves of all runs but those that have ended in this study."""
+        self._files.keep_only({COLUMNS, *self._ended}, f"{TENSORBOARD}/")
 
     def expect(self, entry: Entry) -> None:
         self._open.setdefault(entry.run, []).append(entry)
@@ -72,18 +72,16 @@ class TensorBoardLogger:
         values = {**entry.cell._asdict(), **entry.params, **record.chosen}
         row = self._note(values | {"arm": getattr(entry, "arm", "search"), "status": record.status})
         folder = self._folder(entry)
-        complete = folder / f"{EVENTS}.1.{entry.run}"
-        self._ended |= {complete, folder / f"{EVENTS}.0.curves"}
-        if record.failed or complete.exists():
+        complete = f"{folder}/{EVENTS}.1.{entry.run}"
+        self._ended |= {complete, f"{folder}/{EVENTS}.0.curves"}
+        if record.failed or (self._files.folder / complete).exists():
             return
         self._write_curve(folder, record.curve)
         del self._epochs_written[folder]
-        table = hparams.hparams_pb(row, trial_id=folder.relative_to(self._root).as_posix())
+        table = hparams.hparams_pb(row, trial_id=folder.removeprefix(f"{TENSORBOARD}/"))
         # A second file, since a running TensorBoard has its place in the first.
-        unnamed = folder / "unfinished"
         scores = _scores_so_far(self._rules[entry.cell.task], record)
-        unnamed.write_bytes(encode([(0, table), *enumerate(map(scalars, scores), 1)]))
-        unnamed.replace(complete)
+        self._files.write(complete, encode([(0, table), *enumerate(map(scalars, scores), 1)]))
 
     def _note(self, values: dict[str, Any]) -> dict[str, Any]:
         """Returns the values in forms that TensorBoard can hold."""
@@ -94,23 +92,20 @@ class TensorBoardLogger:
             self._values[name].add(value)
         return plain
 
-    def _write_curve(self, folder: Path, curve: Curve) -> None:
-        if folder not in self._epochs_written:
-            folder.mkdir(parents=True, exist_ok=True)
-            for stale in folder.glob(f"{EVENTS}.*"):  # of a run that this one replaces
-                stale.unlink()
+    def _write_curve(self, folder: str, curve: Curve) -> None:
+        if folder not in self._epochs_written and (self._files.folder / folder).exists():
+            self._files.keep_only((), f"{folder}/")  # of a run that this one replaces
         written = self._epochs_written.get(folder, 0)
         rows = [(epoch.epoch, scalars(_tagged(epoch))) for epoch in curve[written:]]
-        with (folder / f"{EVENTS}.0.curves").open("ab") as file:
-            file.write(encode(rows))
+        self._files.append(f"{folder}/{EVENTS}.0.curves", encode(rows))
         self._epochs_written[folder] = max(written, len(curve))
 
-    def _folder(self, entry: Entry) -> Path:
+    def _folder(self, entry: Entry) -> str:
         if isinstance(entry, FinalRun):
             run = f"{entry.arm}-{entry.seed}"
         else:
             run = f"trial-{entry.number}{entry.search_suffix}"
-        return self._root.joinpath(*entry.cell, run)
+        return f"{TENSORBOARD}/{entry.cell}/{run}"
 
 
 def _tagged(epoch: Epoch) -> dict[str, float | None]:

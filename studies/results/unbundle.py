@@ -1,7 +1,7 @@
 """Opens an archive from `evenhand bundle` as a study's folder, on the data of this machine."""
 
 import contextlib
-import json
+import io
 import re
 import shutil
 import zipfile
@@ -10,18 +10,19 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from evenhand.studies.config.files import read_mapping, write_bytes, write_mapping
-from evenhand.studies.config.schema import Study
-from evenhand.studies.config.validation import validated
+from evenhand.studies.config.files import read_mapping, to_yaml
+from evenhand.studies.config.paths import paths_in, with_texts
 from evenhand.studies.results.admission import OtherData
-from evenhand.studies.results.bundle import CODE, DATA
 from evenhand.studies.results.folder import MANIFEST
-from evenhand.studies.results.paths import with_texts
-from evenhand.studies.results.store import ANSWERS
-from evenhand.trainables.errors import InputError
+from evenhand.studies.results.store import ANSWERS, STATES, Store
+from evenhand.studies.results.withheld import CODE, DATA, HIDDEN, hidden, with_patterns
+from evenhand.trainables.data.readers.files import Tree
+from evenhand.trainables.errors import InputError, local_path
+from evenhand.trainables.own_files import LIST, OwnFiles
 
 ORIGINAL, LOCAL = "bundle/study.yaml", "bundle.yaml"  # as packed, and with this machine's data
 DAMAGE = (OSError, KeyError, zipfile.BadZipFile, zlib.error)
+MAX_STUDY_BYTES, MAX_TEXT_BYTES, MAX_ARRAY_BYTES = 16 << 20, 256 << 20, 1 << 30
 
 
 def is_bundle(study: str | Path) -> bool:
@@ -30,22 +31,26 @@ def is_bundle(study: str | Path) -> bool:
 
 @contextlib.contextmanager
 def unbundled(
-    file: Path, out: Path | None, data: Any, trust_code: bool, retrain: bool
+    file: Path, out: str | Path | None, data: Any, trust_code: bool, retrain: bool
 ) -> Iterator[tuple[Path, Path]]:
-    """The study file and its folder. A new folder is removed again if the study is refused."""
-    folder = (out or Path("results", file.stem)).expanduser()
-    fresh = not (folder.exists() and any(folder.iterdir()))
+    """The study file and its folder. What was unpacked is removed if the study is refused."""
+    folder = local_path(out or Path("results", file.stem))
+    files, store = OwnFiles(folder), Store.of(folder).files
+    files.refuse_taken(())
+    new = not (folder / MANIFEST).exists()  # also if an earlier try was killed
     try:
-        _unpack(file, folder, fresh, retrain)
+        _unpack(file, files, store, new, trust_code, retrain)
+    except DAMAGE as error:
+        raise InputError(f"{file} is no whole archive from `evenhand bundle`: {error}") from None
+    try:
         values = read_mapping(folder / ORIGINAL)
-        if not trust_code:
-            _refuse_code(values, file)
         record = values.pop("record", None)
-        write_mapping(folder / LOCAL, _with_data(values, data) | {"record": record})
+        files.write(LOCAL, to_yaml(_with_data(values, data) | {"record": record}))
         yield folder / LOCAL, folder
     except InputError as error:
-        if fresh:
-            shutil.rmtree(folder, ignore_errors=True)
+        if new:
+            store.clear()
+            files.clear()
         if isinstance(error, OtherData):
             raise InputError(
                 f"This is not the data with which {file.name} was made: {error.difference}."
@@ -53,32 +58,51 @@ def unbundled(
         raise
 
 
-def _unpack(file: Path, folder: Path, fresh: bool, retrain: bool) -> None:
-    wanted = rf"{CODE}\d*/.*|store/{ANSWERS}|{MANIFEST}" + "|store/runs/.*" * (not retrain)
-    try:
-        with zipfile.ZipFile(file) as archive:
-            members = [each for each in archive.infolist() if re.fullmatch(wanted, each.filename)]
-            folder.mkdir(parents=True, exist_ok=True)
-            if sum(each.file_size for each in members) > shutil.disk_usage(folder).free:
-                raise InputError(f"There is no room in {folder} to unpack {file.name}.")
-            study = archive.read(MANIFEST)
-            if fresh:
-                archive.extractall(folder, members)
-                write_bytes(folder / ORIGINAL, study)
-    except DAMAGE as error:
-        raise InputError(f"{file} is no whole archive from `evenhand bundle`: {error}") from None
-    if not (folder / ORIGINAL).is_file() or (folder / ORIGINAL).read_bytes() != study:
-        raise InputError(f"{folder} holds something other than {file.name}. Give a new --out.")
+def _unpack(
+    file: Path, files: OwnFiles, store: OwnFiles, new: bool, trust_code: bool, retrain: bool
+) -> None:
+    wanted = rf"{CODE}\d*/.*\.py|store/({ANSWERS}|{STATES})" + r"|store/runs/.*\w" * (not retrain)
+    with zipfile.ZipFile(file) as archive:
+        members = [each for each in archive.infolist() if re.fullmatch(wanted, each.filename)]
+        if (code := [m.filename for m in members if m.filename.endswith(".py")]) and not trust_code:
+            raise InputError(
+                f"{file.name} holds Python code, which would run here: {', '.join(code)}. Read it "
+                "in the archive, and give --trust-code if you trust it."
+            )
+        study = _read(archive, archive.getinfo(MANIFEST), MAX_STUDY_BYTES)
+        held, original = {each.name for each in files.folder.glob("*")}, files.folder / ORIGINAL
+        same = original.is_file() and original.read_bytes() == study
+        if not same and held - {LIST, original.parent.name}:
+            raise InputError(
+                f"{files.folder} holds something other than {file.name}. Give a new --out."
+            )
+        if not new:
+            return
+        files.write(ORIGINAL, study)
+        if sum(each.file_size for each in members) > shutil.disk_usage(files.folder).free:
+            raise InputError(f"There is no room in {files.folder} to unpack {file.name}.")
+        for member in members:
+            name, content = member.filename, _read(archive, member, MAX_TEXT_BYTES)
+            owner = store if name.startswith("store/") else files
+            owner.write(name.removeprefix("store/"), content)
+        files.write(MANIFEST, study)  # last, since it shows that all is there
 
 
-def _refuse_code(values: dict[str, Any], file: Path) -> None:
-    study = validated(Study, {k: v for k, v in values.items() if k != "record"}, file.name)
-    settings = json.dumps(study.model_dump(mode="json", exclude={"name", "description"}))
-    if files := dict.fromkeys(re.findall(r"[^\"]*\.py\b", settings)):
-        raise InputError(
-            f"{file.name} holds Python code, which would run here: {', '.join(files)}. Read it in "
-            "the archive, and give --trust-code if you trust it."
-        )
+def _read(archive: zipfile.ZipFile, member: zipfile.ZipInfo, limit: int) -> bytes:
+    def check(size: int) -> None:
+        if size > limit:
+            raise InputError(
+                f"{member.filename} in {archive.filename} unpacks to {size >> 20:,} MB, and the "
+                f"limit is {limit >> 20:,} MB."
+            )
+
+    limit = MAX_ARRAY_BYTES if member.filename.endswith(".npz") else limit
+    check(member.file_size)
+    with archive.open(member) as file:
+        content = file.read(member.file_size)  # and no more, whatever the archive really holds
+    if member.filename.endswith(".npz"):
+        check(sum(each.file_size for each in zipfile.ZipFile(io.BytesIO(content)).infolist()))
+    return content
 
 
 def _with_data(values: dict[str, Any], data: Any) -> dict[str, Any]:
@@ -91,18 +115,49 @@ def _with_data(values: dict[str, Any], data: Any) -> dict[str, Any]:
         return text
 
     with_texts(values, note)
+    wanted = " and ".join(expected)
+    if HIDDEN.search(wanted):
+        wanted = f"the study's {len(expected)} data sets and weights" if len(expected) > 1 else "it"
     if expected and not isinstance(data, str | Path):
-        raise InputError(f"Give --data: the path of your copy of {' and '.join(expected)}.")
+        raise InputError(
+            f"The bundle holds no data. Give --data: the path of your copy of {wanted}."
+        )
 
     def placed(text: str) -> str:
         name = next((n for n in expected if f"{text}/".startswith(f"{DATA}/{n}/")), None)
         if name is None:
             return text
-        given, rest = Path(data).expanduser().absolute(), Path(text).relative_to(f"{DATA}/{name}")
-        if (given / name / rest).exists():
-            return str(given / name / rest)
-        if len(expected) > 1:
-            raise InputError(f"Give as --data a folder that holds {' and '.join(expected)}.")
-        return str(given / rest)
+        given, rest = local_path(data).absolute(), Path(text).relative_to(f"{DATA}/{name}")
+        path = _found(given, name / rest)
+        if not path.exists() and len(expected) == 1:
+            path = _found(given, rest)
+        if not path.exists():
+            raise InputError(
+                f"{given} lacks a file that the study read. Give as --data your copy of {wanted}, "
+                "or the folder that holds it, with the files under their original names."
+            )
+        return str(path)
 
-    return with_texts(values, placed)
+    values = with_texts(values, placed)
+    for source, key in with_patterns(values):
+        if HIDDEN.search(str(source[key])):
+            source[key] = _patterns(source[key], source)
+    return values
+
+
+def _found(place: Path, below: Path) -> Path:
+    for part in below.parts:
+        place = next((e for e in sorted(place.glob("*")) if hidden(e.name) == part), place / part)
+    return place
+
+
+def _patterns(patterns: list[str], source: dict[str, Any]) -> list[str]:
+    """With the text that was hidden, which is a part of some file's name in the data."""
+    places = [Path(each) for each in paths_in(source)]
+    roots = {each if each.is_dir() or each.suffix == ".zip" else each.parent for each in places}
+    with Tree([root for root in roots if not roots & {*root.parents}]) as tree:
+        names = {part for name in tree.names for part in name.split("/")} | {"."}
+    lengths = {int(length) for each in patterns for length in HIDDEN.findall(each)}
+    pieces = {name[i : i + n] for name in names for n in lengths for i in range(len(name) - n + 1)}
+    back = {hidden(piece): piece for piece in sorted(pieces)}
+    return [HIDDEN.sub(lambda match: back.get(match[0], match[0]), each) for each in patterns]

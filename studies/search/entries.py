@@ -4,6 +4,7 @@ Each names a run in the store by its key. Several may name the same run, as two 
 configuration do. They become dictionaries only as lines of the store's index.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -106,6 +107,8 @@ class Answer:
 def entry_from_dict(line: Mapping[str, Any]) -> Entry:
     cell = CellName(*(line[name] for name in CellName._fields))
     repeat, params, run = line["repeat"], line["params"], line["run"]
+    if not re.fullmatch("[0-9a-f]+", run):  # it names files
+        raise ValueError(run)
     fold, selected = line.get("fold"), line.get("selected")
     if "arm" not in line:
         return Trial(cell, repeat, line["trial"], params, run, line["ranked"], fold=fold)

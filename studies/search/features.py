@@ -41,7 +41,7 @@ class FeatureFile:
 
 def feature_cache(backbone: PreparedBackbone, compute: Compute) -> FeatureCache:
     reduced = compute.precision == "bfloat16"
-    return FeatureCache(backbone.architecture, backbone.frozen_digest, backbone.size, reduced)
+    return FeatureCache(backbone.architecture, backbone.features_digest, backbone.size, reduced)
 
 
 def wanted_features(cells: list[Cell]) -> dict[PreparedBackbone, list[Wanted]]:

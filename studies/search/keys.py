@@ -22,6 +22,7 @@ def run_key(
     inputs: Inputs,
     parent_key: str | None,
     suspects: bool,
+    revisions: Sequence[str] = (),
     format_1_code: Sequence[str] = (),
 ) -> str:
     """Inputs are named by content, so paths and the names in the study do not count."""
@@ -49,6 +50,8 @@ def run_key(
         decisive["positive"] = class_positions(task.positive, inputs.classes, "positive class")
     if config.compute.compile and not inputs.features:
         decisive["compile"] = True
+    if revisions:
+        decisive["revisions"] = revisions
     if inputs.features:
         decisive["features"] = FEATURES_VERSION
     return name_of(decisive | ({"candidates": config.candidates} if config.candidates else {}))

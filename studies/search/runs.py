@@ -1,23 +1,23 @@
 """Makes the runs of a study, and stages the files that they read."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from evenhand.studies.config.cells import Cell, PreparedBackbone, PreparedTask
-from evenhand.studies.config.files import whole_file
 from evenhand.studies.search.features import FeatureFile
 from evenhand.studies.search.keys import run_key
+from evenhand.studies.search.revisions import Revisions
 from evenhand.trainables import weights
 from evenhand.trainables.config import Compute, RunConfig, Values
 from evenhand.trainables.data.dataset import Split
 from evenhand.trainables.data.loader import Views
 from evenhand.trainables.job import Inputs, Job
 from evenhand.trainables.methods.registry import method_class
+from evenhand.trainables.own_files import OwnFiles
 from evenhand.trainables.training.context import cached_views
 
 
@@ -42,6 +42,7 @@ class RunFactory:
         self.compute, self._save_every, self.cells = compute, save_every, cells
         self._parents = {cell.spec.parent for cell in cells}
         self.format_1_code: Sequence[str] = ()  # the method files that the store's old runs had
+        self.revisions = Revisions()
         self._writers: dict[str, Callable[[BinaryIO], object]] = {}
         self._splits: dict[tuple[PreparedTask, bool], tuple[tuple[str, str, str], ...]] = {}
         self._features: dict[tuple[PreparedBackbone, Split, Views], FeatureFile] = {}
@@ -58,14 +59,11 @@ class RunFactory:
         config = cell.config(values, seed, self.compute)
         return self._run(cell, replace(config, cutoffs=cutoffs, candidates=candidates), final)
 
-    def stage(self, job: Job, root: Path) -> None:
-        """Write the job's inputs where workers can fetch them."""
-        self.stage_files(job.inputs.files, root)
-
-    def stage_files(self, names: Iterable[str], root: Path) -> None:
-        for name in names:
-            if not (root / name).exists():
-                with whole_file(root / name) as file:
+    def stage(self, inputs: Inputs, store: OwnFiles) -> None:
+        """Write the inputs of a run where workers can fetch them."""
+        for name in inputs.files:
+            if not (store.folder / name).exists():
+                with store.writing(name) as file:
                     self._writers[name](file)
 
     def weights_file(self, backbone: PreparedBackbone) -> str | None:
@@ -86,9 +84,17 @@ class RunFactory:
             cell.backbone.size,
             self.weights_file(cell.backbone),
             self._feature_files(cell, config, final) if config.recipe.finetune == "head" else (),
+            cell.backbone.probe,
         )
         suspects, parent_key = final and cell.task.entry.suspects, parent.key if parent else None
-        key = run_key(config, inputs, parent_key, suspects, self.format_1_code)
+        key = run_key(
+            config,
+            inputs,
+            parent_key,
+            suspects,
+            self.revisions.of(config, cell.backbone),
+            self.format_1_code,
+        )
         keep = cell.spec in self._parents
         job = Job(key, config, inputs, parent_key, keep, suspects, self._save_every)
         return Run(job, cell, parent, final)

@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 import yaml
 
+from evenhand.analysis.folder import read_study
 from evenhand.analysis.metrics import Scores, class_groups
+from evenhand.studies.results.folder import write_report
 
 SPACE = {
     "lr": {"low": 1e-5, "high": 3e-2, "log": True},
@@ -155,3 +157,7 @@ def _predict(folder, run, task, labels, logits):
     )
     epochs = [Scores(labels, each, np.array(task["class_groups"])).all() for each in probs]
     return {name: np.mean([epoch[name] for epoch in epochs]) for name in epochs[0]}
+
+
+def build_report(folder):
+    return write_report(read_study(folder), folder)

@@ -12,8 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from evenhand.analysis.report.build import build_report
-from tests.analysis.folders import write_study
+from tests.analysis.folders import build_report, write_study
 
 METHODS, TASKS, SEEDS = 35, 12, 5
 

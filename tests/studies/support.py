@@ -8,7 +8,9 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import yaml
+from PIL import Image
 
+from evenhand.studies.cli.app import main
 from evenhand.studies.cli.invocation import Invocation
 from evenhand.studies.cli.run_study import run_study
 from evenhand.trainables import job as worker
@@ -58,8 +60,8 @@ def pretend(job, store):
     curve = [Epoch(epoch, 1.0, score, score) for epoch in epochs]
     pruned = any(score < cutoff for _, cutoff in job.config.cutoffs)
     if final:
-        (store.root / run_file(job.key, "")).parent.mkdir(parents=True, exist_ok=True)
-        np.savez(store.root / run_file(job.key, ".npz"), probs=np.zeros(1))
+        with store.files.writing(run_file(job.key, ".npz")) as file:
+            np.savez(file, probs=np.zeros(1))
     status, metrics = "pruned" if pruned else "ok", {"score": score} if final else {}
     return RunRecord(status=status, objective=score, seconds=1.0, curve=curve, metrics=metrics)
 
@@ -81,7 +83,7 @@ class InlineStudy:
             flying = []
             while not queue.done:
                 while len(flying) < workers and (run := queue.take()):
-                    runs.stage(run.job, queue.store.root)
+                    runs.stage(run.job.inputs, queue.store.files)
                     flying.append(run)
                 cells = [run.cell.spec for run in flying if not run.final]
                 self.most_trials_of_a_cell = max(
@@ -97,7 +99,7 @@ class InlineStudy:
         # The page has its own tests, and takes longer than these studies.
         with (
             mock.patch.object(Invocation, "_train", train),
-            mock.patch("evenhand.analysis.report.build.build_report"),
+            mock.patch("evenhand.analysis.report.build.report_files", return_value={}),
         ):
             self.result = run_study(study, out, **options)
 
@@ -121,3 +123,27 @@ def assert_same_tables(first, second):
         expected = read_table(second, name)
         found = read_table(first, name)[expected.columns]
         pd.testing.assert_frame_equal(found, expected, check_exact=True)
+
+
+def command(*arguments):
+    """The exit status of `evenhand ARGUMENTS`, in this process."""
+    try:
+        main(list(map(str, arguments)))
+    except SystemExit as ended:
+        return ended.code
+    return 0
+
+
+def write_patients(folder, mark="", count=60, **columns):
+    """Image files with a label table: two images of each patient, and a site. Returns `data`."""
+    split = make_split([count // 3] * 3)
+    rows = np.argsort(split.labels, kind="stable")
+    names = [f"{mark}scan{7 * n % count}x.png" for n in range(count)]
+    (folder / f"{mark}images").mkdir(parents=True)
+    for name, row in zip(names, rows, strict=True):
+        Image.fromarray(split.pixels[row]).save(folder / f"{mark}images" / name)
+    table = {"image": names, "label": np.array(["cyst", "mole", "wart"])[split.labels[rows]]}
+    table |= {"patient_id": [f"{mark}p{n // 2}" for n in range(count)]}
+    table |= {"site": ["north", "north", "south", "south"] * (count // 4)}
+    pd.DataFrame(table | columns).to_csv(folder / f"{mark}labels.csv", index=False)
+    return {"labels": str(folder / f"{mark}labels.csv"), "images": str(folder / f"{mark}images")}

@@ -13,6 +13,7 @@ from evenhand.trainables.backbones.encoders import check_name, input_size, start
 from evenhand.trainables.backbones.finetuning import adapted, frozen_weights
 from evenhand.trainables.backbones.network import HeadNetwork, Network, memory_format
 from evenhand.trainables.backbones.pooling import unwrapped
+from evenhand.trainables.backbones.probe import response
 from evenhand.trainables.recipe import Recipe
 from evenhand.trainables.weights import digest
 
@@ -58,6 +59,8 @@ class NetworkFactory:
             self._pools_itself = len(encoders.probe(created, self.architecture, size)) == 1
             encoder = encoders.pooled(created, self.architecture, self._pools_itself)
             (self.width,) = encoders.probe(encoder, self.architecture, size)
+            # A user's encoder may depend on more than its code and weights, such as a file.
+            self.probe = response(encoder, size) if self.architecture.code else ()
         self.mean, self.std = encoders.normalisation(created, self.architecture)
         self._templates = {0.0: encoder}  # by their rate of drop path
 
@@ -103,6 +106,12 @@ class NetworkFactory:
         """Names the weights of the frozen encoder, also where they are random."""
         tensors = self.starting_weights().items()
         return self.weights_digest or digest({name: value.cpu() for name, value in tensors})
+
+    @property
+    def features_digest(self) -> str:
+        """Names all that decides the features, beside the architecture and the size."""
+        own = self.probe and digest({"probe": torch.tensor(self.probe)})
+        return f"{self.frozen_digest} {own}" if own else self.frozen_digest
 
     def _template(self, drop_path: float = 0.0) -> nn.Module:
         if drop_path not in self._templates:

@@ -16,16 +16,17 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock
 from tqdm import tqdm
 
 from evenhand.trainables import disk_cache as disk
 from evenhand.trainables.backbones.architecture import Architecture, Size
-from evenhand.trainables.data.augment.from_file import texts_of
+from evenhand.trainables.data.augment.from_file import FILE_VIEWS, texts_of
 from evenhand.trainables.data.dataset import Split
 from evenhand.trainables.data.loader import Views
 from evenhand.trainables.errors import InputError
 from evenhand.trainables.features.encoding import CHUNK_IMAGES, Chunk, Encoder
+from evenhand.trainables.own_files import OwnFiles
+from evenhand.trainables.user_code.outside import outside_digest
 
 VERSION = 1  # raise it whenever the same image would get other features
 
@@ -34,7 +35,7 @@ Wanted = tuple[Split, Views]
 
 @dataclass(frozen=True)
 class FeatureCache:
-    """The features of one encoder. `weights` is the digest of its starting weights."""
+    """The features of one encoder. `weights` is its `NetworkFactory.features_digest`."""
 
     architecture: Architecture
     weights: str
@@ -54,14 +55,16 @@ class FeatureCache:
         disk.mark_used(self._folder)
         if not self.count_missing(wanted):
             return
-        with self._writable(), FileLock(disk.lock_of(self._folder)):
-            self._describe()
+        with self._writable(), disk.locked(self._folder):
+            files = disk.entry_files(disk.FEATURES, self.name)
+            files.tidy()
+            files.write(disk.ABOUT, self._about.encode())
             missing = list(self._missing(wanted))
             total = sum(len(positions) for *_, positions in missing)
             shown = {"delay": 2, "mininterval": 0.1 if os.isatty(2) else 30}
             with tqdm(total=total, desc="Features", unit=" images", smoothing=0, **shown) as bar:
                 for chunk, features in encoder(_chunks(missing)):
-                    self._add(chunk, features)
+                    self._add(chunk, features, files)
                     bar.update(len(features))
             disk.trim()
 
@@ -83,6 +86,8 @@ class FeatureCache:
 
     def _view_folder(self, pixels: np.ndarray, augment: str, number: int | None) -> Path:
         shape = "x".join(map(str, pixels.shape[1:]))  # a digest covers the bytes alone
+        if augment in FILE_VIEWS and (outside := outside_digest(FILE_VIEWS[augment].code)):
+            augment += f"-{outside}"
         return self._folder / f"{shape}-{augment}-{'plain' if number is None else number}"
 
     def _missing(
@@ -100,34 +105,34 @@ class FeatureCache:
                 known[folder] |= places.keys()
                 yield split, views.augment, number, np.array(new, dtype=np.int64)
 
-    def _add(self, chunk: Chunk, features: np.ndarray) -> None:
-        folder = self._view_folder(chunk.pixels, chunk.augment, chunk.number)
-        folder.mkdir(parents=True, exist_ok=True)
-        partial = folder / "chunk.partial"
-        with partial.open("wb") as file:
+    def _add(self, chunk: Chunk, features: np.ndarray, files: OwnFiles) -> None:
+        view = self._view_folder(chunk.pixels, chunk.augment, chunk.number).name
+        name = hashlib.sha256(chunk.digests.data).hexdigest()[:24]
+        with files.writing(f"{view}/{name}.npz") as file:
             np.savez(file, digests=chunk.digests, features=features)
-        partial.replace(folder / f"{hashlib.sha256(chunk.digests.data).hexdigest()[:24]}.npz")
 
     def _read(self, split: Split, augment: str, number: int | None) -> np.ndarray | None:
         rows: dict[bytes, np.ndarray] = {}
         wanted = split.image_digests.tolist()
         needed = set(wanted)
         for path, digests in _index(self._view_folder(split.pixels, augment, number)):
-            if not needed.isdisjoint(digests) and (found := _load(path, "features")) is not None:
+            if needed.isdisjoint(digests):
+                continue
+            if (found := _load(path, "features")) is None:
+                OwnFiles(self._folder).remove(path.relative_to(self._folder).as_posix())
+            else:
                 rows.update(zip(digests, found, strict=True))
         return np.stack([rows[digest] for digest in wanted]) if needed <= rows.keys() else None
 
-    def _describe(self) -> None:
-        self._folder.mkdir(exist_ok=True)
+    @property
+    def _about(self) -> str:
         about = f"{Path(self.architecture.name).name} at {self.size[0]}×{self.size[1]} pixels"
         precision = "bfloat16" if self.reduced_precision else "float32"
-        text = f"{about}, {precision}, weights {self.weights[:8]}"
-        disk.about_file(self._folder).write_text(text, encoding="utf-8")
+        return f"{about}, {precision}, weights {self.weights[:8]}"
 
     @contextlib.contextmanager
     def _writable(self) -> Iterator[None]:
         try:
-            self._folder.parent.mkdir(parents=True, exist_ok=True)
             yield
         except OSError as error:
             raise InputError(
@@ -145,17 +150,16 @@ def _chunks(missing: list[tuple[Split, str, int | None, np.ndarray]]) -> Iterato
 
 
 def _index(folder: Path) -> Iterator[tuple[Path, list[bytes]]]:
-    for path in sorted(folder.glob("*.npz")):
-        if (digests := _load(path, "digests")) is not None:
+    for name in sorted(OwnFiles(folder.parent).names(f"{folder.name}/")):
+        path = folder.parent / name
+        if path.suffix == ".npz" and (digests := _load(path, "digests")) is not None:
             yield path, digests.tolist()
 
 
 def _load(path: Path, name: str) -> np.ndarray | None:
-    """None, and the file is gone, if it is damaged."""
+    """None if the file is damaged."""
     try:
         with path.open("rb") as file, np.load(file) as arrays:
             return arrays[name]
     except (OSError, ValueError, KeyError, EOFError, NotImplementedError, zipfile.BadZipFile):
-        with contextlib.suppress(OSError):
-            path.unlink()
         return None

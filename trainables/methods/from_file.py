@@ -12,7 +12,6 @@ from evenhand.trainables.user_code.loading import load
 from evenhand.trainables.user_code.meaning import meaning
 
 
-@cache
 def methods_in(code: Code) -> dict[str, type[Method]]:
     """Those that the file defines, and not those that it imports."""
     module = load(code)
@@ -27,7 +26,8 @@ def methods_in(code: Code) -> dict[str, type[Method]]:
 
 def class_of(part: str, sources: Mapping[str, str]) -> type[Method]:
     file, name = split_name(part)
-    return _chosen(Code.among(file, sources), name)
+    load(code := Code.among(file, sources))  # asks for permission, also if the class is cached
+    return _chosen(code, name)
 
 
 @cache

@@ -82,7 +82,7 @@ class RunContext:
             else:
                 networks: Any = self.networks
                 cache = FeatureCache(
-                    networks.architecture, networks.frozen_digest, networks.size, reduced
+                    networks.architecture, networks.features_digest, networks.size, reduced
                 )
                 found = cache.gather(self.splits[split], views, encoder_of(networks, reduced))
             self._features[split, views, reduced] = on_device_if_room(found, self.networks.device)

@@ -31,7 +31,7 @@ class Code:
 
     @classmethod
     def read(cls, file: str | Path) -> Self:
-        return cls(_collect(str(file), _from_disk))
+        return cls(_collect(str(file), from_disk))
 
     @classmethod
     def among(cls, file: str, sources: Mapping[str, str]) -> Self:
@@ -64,7 +64,7 @@ def parse(path: str, text: str) -> ast.Module:
         raise InputError(f"{path}{line}: {type(error).__name__}: {error.args[0]}") from None
 
 
-def _from_disk(path: str) -> str | None:
+def from_disk(path: str) -> str | None:
     try:
         return Path(path).read_text(encoding="utf-8-sig") if Path(path).is_file() else None
     except (OSError, UnicodeDecodeError) as error:
@@ -82,7 +82,9 @@ def _collect(file: str, read: Callable[[str], str | None]) -> tuple[tuple[str, s
     found, waiting = {file: first}, [file]
     while waiting:
         path = waiting.pop()
-        for candidate in _candidates(parse(path, found[path]), Path(path), Path(file).parent):
+        root = Path(file).parent
+        names = imported(parse(path, found[path]), Path(path).relative_to(root))
+        for candidate in (each for name in names for each in module_files(name, root)):
             if candidate not in found and (text := read(candidate)) is not None:
                 found[candidate] = text
                 waiting.append(candidate)
@@ -94,19 +96,22 @@ def _collect(file: str, read: Callable[[str], str | None]) -> tuple[tuple[str, s
     return ((file, found.pop(file)), *sorted(found.items()))
 
 
-def _candidates(tree: ast.Module, path: Path, root: Path) -> Iterator[str]:
-    """Every file under `root` that an import of this module might load."""
+def imported(tree: ast.Module, path: Path) -> Iterator[list[str]]:
+    """The parts of each dotted name that a module imports. `path` is below its import root."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             names = [alias.name.split(".") for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
-            here = path.relative_to(root).parts
-            package = list(here[: -node.level]) if node.level else []
+            package = list(path.parts[: -node.level]) if node.level else []
             package += node.module.split(".") if node.module else []
             names = [[*package, alias.name] for alias in node.names]
         else:
             continue
-        for name in (name for name in names if name[0] != "evenhand"):  # as in its own checkout
-            for length in range(1, len(name) + 1):
-                stem = root.joinpath(*name[:length])
-                yield from (f"{stem}.py", str(stem / "__init__.py"))
+        yield from (name for name in names if name[0] != "evenhand")  # even in its own checkout
+
+
+def module_files(name: list[str], root: Path) -> Iterator[str]:
+    """Every file under `root` that importing this name might load."""
+    for length in range(1, len(name) + 1):
+        stem = root.joinpath(*name[:length])
+        yield from (f"{stem}.py", str(stem / "__init__.py"))

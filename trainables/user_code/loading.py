@@ -4,12 +4,9 @@ So the files need not be on the node, and two methods can each have a `utils.py`
 """
 
 import builtins
-import hashlib
 import importlib
 import linecache
-import site
 import sys
-import sysconfig
 from functools import cache
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
@@ -18,16 +15,17 @@ from types import ModuleType
 from typing import Any
 
 from evenhand.trainables.errors import InputError
+from evenhand.trainables.user_code import trust
 from evenhand.trainables.user_code.faults import blame
 from evenhand.trainables.user_code.files import Code
+from evenhand.trainables.user_code.outside import outside_modules, package_name, watch_files
 
 ENTRY = "_entry"  # the file itself, whose own name need not be one that Python can import
 
 
 class _Package(MetaPathFinder, Loader):
     def __init__(self, code: Code) -> None:
-        self.name = f"evenhand_user_{hashlib.sha256(repr(code.texts).encode()).hexdigest()[:12]}"
-        self.foreign: dict[str, str] = {}
+        self.name = package_name(code)
         self._texts = dict(code.texts)
         (own, _), *helpers = code.modules.items()
         # A helper that imports the file must get the very module that is running.
@@ -64,29 +62,25 @@ class _Package(MetaPathFinder, Loader):
         if level == 0 and self._has(top) and not itself:
             module = builtins.__import__(f"{self.name}.{name}", globals, locals, fromlist)
             return module if fromlist else getattr(module, top)
-        module = builtins.__import__(name, globals, locals, fromlist, level)
-        file = getattr(module, "__file__", None)
-        if level == 0 and top != "evenhand" and file and not file.startswith(_installed()):
-            self.foreign[top] = file
-        return module
-
-
-@cache
-def _installed() -> tuple[str, ...]:
-    return (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+        return builtins.__import__(name, globals, locals, fromlist, level)
 
 
 @cache
 def _package(code: Code) -> _Package:
+    watch_files()
     sys.meta_path.insert(0, package := _Package(code))
     return package
 
 
-@cache
-def load(code: Code) -> ModuleType:
+def load(code: Code, anew: bool = False) -> ModuleType:
+    """The one place where a user's code is run. With `anew`, its top level runs again."""
+    trust.require(code)
     package = _package(code)
+    name = f"{package.name}.{package.entry}"
+    if anew:
+        sys.modules.pop(name, None)
     try:
-        return importlib.import_module(f"{package.name}.{package.entry}")
+        return importlib.import_module(name)
     except (Exception, SystemExit) as error:
         raise InputError(blame(error, dict(code.texts))) from error
 
@@ -95,8 +89,7 @@ def foreign_warnings(code: Code) -> list[str]:
     """For imported modules that are neither installed nor beside the file."""
     load(code)
     return [
-        f"{Path(code.file).name} imports {name} from {file}, which does not travel with it. After "
-        "an edit there, stored runs would be reused as if nothing had changed. Move it beside "
-        f"{Path(code.file).name}."
-        for name, file in _package(code).foreign.items()
+        f"{Path(code.file).name} imports {Path(file).stem} from {file}, which travels neither to "
+        f"other nodes nor in a bundle or a model. Move it beside {Path(code.file).name}."
+        for file in outside_modules(code)[:1]
     ]

@@ -3,7 +3,6 @@
 import contextlib
 import hashlib
 import inspect
-import runpy
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -26,6 +25,8 @@ from evenhand.studies.search.keys import name_of
 from evenhand.studies.search.samplers.base import Sampler, Turn
 from evenhand.trainables.config import Values
 from evenhand.trainables.errors import InputError
+from evenhand.trainables.user_code import Code
+from evenhand.trainables.user_code.loading import load
 
 CONTRACT = "It must define `build(seed)`, which returns an Optuna sampler."
 
@@ -40,6 +41,7 @@ class FromFile(Sampler):
         super().__init__(settings)
         self._path = Path(str(settings.sampler))
         self.name, self._searches = self._path.name, dict[str, _Search]()
+        self._code = Code.read(self._path)
         with self._blamed():
             self.version = hashlib.sha256(self._path.read_bytes()).hexdigest()[:16]
             self._build(0)
@@ -60,7 +62,7 @@ class FromFile(Sampler):
         return values
 
     def _build(self, seed: int) -> BaseSampler:
-        names = runpy.run_path(str(self._path))
+        names = vars(load(self._code, anew=True))  # a sampler at its top level may keep state
         made = names.get("build") or names.get("sampler")
         if callable(made):
             made = made(seed=seed) if inspect.signature(made).parameters else made()

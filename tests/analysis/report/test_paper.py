@@ -7,9 +7,8 @@ import subprocess
 import pytest
 
 from evenhand.analysis.report import drawing
-from evenhand.analysis.report.build import build_report
 from evenhand.studies.results.folder import report
-from tests.analysis.folders import SKILLS, write_study
+from tests.analysis.folders import SKILLS, build_report, write_study
 from tests.studies import support
 
 MANY = {

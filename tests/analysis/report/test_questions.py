@@ -6,8 +6,7 @@ import pytest
 import yaml
 from scipy import stats
 
-from evenhand.analysis.report.build import build_report
-from tests.analysis.folders import page_text, scores_table
+from tests.analysis.folders import build_report, page_text, scores_table
 
 STEADY = {"erm": {"fixed": 0.6, "tuned": 0.7}, "la": {"fixed": 0.7, "tuned": 0.8}}
 FLIPPED = {"erm": {"fixed": 0.5, "tuned": 0.75}, "la": {"fixed": 0.6, "tuned": 0.65}}

@@ -12,8 +12,7 @@ from sklearn.metrics import confusion_matrix
 from evenhand import compare
 from evenhand.analysis.errors import AnalysisError
 from evenhand.analysis.report import drawing
-from evenhand.analysis.report.build import build_report
-from tests.analysis.folders import SKILLS, page_text, scores_table, write_study
+from tests.analysis.folders import SKILLS, build_report, page_text, scores_table, write_study
 
 HOSTILE = "=<script>alert(1)</script> & $x_1^{$ 50%"
 FIXED_ONLY = {method: {"fixed": arms["fixed"]} for method, arms in SKILLS.items()}
@@ -88,7 +87,7 @@ def test_errors_by_class_agree_with_the_scores(study):
     expected = np.mean([confusion_matrix(r["labels"], r["probs"][0].argmax(1)) for r in runs], 0)
     own = "method == 'la' and arm == 'tuned'"
     assert table(study, "tables/confusion").query(own)["images"].tolist() == pytest.approx(
-        expected.ravel()
+        expected[expected > 0]
     )
     # These predictions are too modest in every bin, so the error is the gap between the means.
     gap = ranked["la", "tuned"] - np.mean([r["probs"].max(-1) for r in runs])
@@ -277,3 +276,10 @@ def test_training_that_was_cut_short_is_flagged(tmp_path):
     curves["val"] = curves["epoch"].mask(peaked, curves["epoch"].clip(upper=4)) / 10
     curves.to_csv(tmp_path / "curves.csv", index=False)
     assert "ended, in the fixed arm: erm and focal. With" in page_text(build_report(tmp_path))
+
+
+def test_the_confusion_table_has_only_counts_that_are_not_zero(study):
+    table = pd.read_csv(study / "tables/confusion.csv")
+    assert (table["images"] > 0).all()
+    rows = table.groupby(["task", "backbone", "method", "arm", "true"])["share"].sum()
+    np.testing.assert_allclose(rows, 1)

@@ -8,7 +8,7 @@ from PIL import Image
 from rich.console import Console
 
 from evenhand.studies.cli.app import app
-from evenhand.studies.cli.data_summary import draw_samples, print_summary, summarise
+from evenhand.studies.cli.data_summary import print_summary, sample_sheet, summarise
 from evenhand.trainables.data.sources import load_dataset
 from tests.trainables.data.samples import write_images, write_npz, write_table
 
@@ -51,8 +51,8 @@ def test_the_sheet_shows_each_class_in_its_row(dataset, tmp_path, multilabel):
     colours, labels = np.eye(3, dtype=np.uint8), dataset.train.labels
     pixels = np.broadcast_to(255 * colours[labels][:, None, None], (12, 8, 8, 3))
     train = replace(dataset.train, pixels=pixels, labels=colours[labels] if multilabel else labels)
-    draw_samples(replace(dataset, train=train), tmp_path / "new" / "sheet.png")
-    sheet = np.asarray(Image.open(tmp_path / "new" / "sheet.png").convert("RGB"))
+    (tmp_path / "sheet.png").write_bytes(sample_sheet(replace(dataset, train=train)))
+    sheet = np.asarray(Image.open(tmp_path / "sheet.png").convert("RGB"))
     red, green, blue = (np.nonzero((sheet == 255 * c).all(axis=2))[0] for c in colours)
     assert red.max() < green.min() < green.max() < blue.min()
     assert len(red) / len(green) == pytest.approx(4, rel=0.05)

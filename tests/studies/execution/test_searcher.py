@@ -46,7 +46,7 @@ def run(tmp_path, monkeypatch):
     monkeypatch.setattr(tune, "Tuner", Tuner)
     monkeypatch.setattr(tune, "with_resources", lambda function, _: function)
     monkeypatch.setattr(tune, "with_parameters", lambda f, **k: lambda config: f(config, **k))
-    monkeypatch.setattr("evenhand.analysis.report.build.build_report", lambda folder: None)
+    monkeypatch.setattr("evenhand.analysis.report.build.report_files", lambda study: {})
 
     def run(perform, **keys):
         monkeypatch.setattr(trainable, "perform", perform)

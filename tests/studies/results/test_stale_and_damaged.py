@@ -102,12 +102,12 @@ def test_a_study_file_that_lost_its_last_lines_is_refused(tmp_path, release, lin
         assert not run(tmp_path).jobs
 
 
-@pytest.mark.parametrize("suffix", [".uint8", ".json", ".crc32"])
+@pytest.mark.parametrize("suffix", [".uint8", ".json"])
 def test_damaged_decoded_images_are_decoded_again(tmp_path, monkeypatch, suffix):
     monkeypatch.setenv("EVENHAND_CACHE", str(tmp_path))
     arguments = ("key", (64,), lambda file: {"written": file.write(b"\7" * 64)})
     cached_pixels(*arguments)
-    zero_the_middle(next(tmp_path.glob(f"images/*{suffix}")))
+    zero_the_middle(next(tmp_path.glob(f"images/*/*{suffix}")))
     pixels, notes = cached_pixels(*arguments)
     assert np.all(pixels == 7)
     assert notes == {"written": 64}

@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from evenhand.studies.config import files
 from evenhand.studies.results.folder import read_status, report
 from evenhand.studies.results.store import Store
 from evenhand.trainables import job as worker
@@ -145,7 +144,7 @@ def test_a_full_disk_stops_the_study_and_loses_nothing(tmp_path, monkeypatch):
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
         with monkeypatch.context() as patch:
-            patch.setattr(files.os, "fsync", fill_up)
+            patch.setattr(os, "fsync", fill_up)
             with pytest.raises((StoreError, OSError), match="No space left"):
                 really(tmp_path, **keys)
     assert_same_tables(really(tmp_path, **keys).out, whole.out)
@@ -167,7 +166,7 @@ def test_a_long_run_resumes_from_its_last_saved_epoch(tmp_path, monkeypatch):
         really(tmp_path, **keys)
     assert_same_tables(really(tmp_path, **keys).out, whole.out)
     assert trained == [0, 1, 2, 2, 3]
-    assert not list((tmp_path / "out" / "store" / "unfinished").iterdir())
+    assert not list(tmp_path.glob("out/store/unfinished/*"))
 
 
 def test_an_exception_fails_its_run_alone_with_a_traceback(tmp_path, monkeypatch):

@@ -64,7 +64,7 @@ class FileView:
                 "backbone normalises the images itself."
             )
 
-    @cached_property
+    @property
     def _callable(self) -> Callable[[Any], Any]:
         module = load(self.code)
         named = [vars(module)[name] for name in USUAL_NAMES if callable(vars(module).get(name))]

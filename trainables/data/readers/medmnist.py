@@ -9,8 +9,10 @@ from typing import Any
 
 import yaml
 
-from evenhand.trainables.data.readers.cache import cache_folder, stamp
+from evenhand.trainables.data.readers.cache import stamp
+from evenhand.trainables.disk_cache import cache_folder
 from evenhand.trainables.errors import InputError
+from evenhand.trainables.own_files import OwnFiles
 
 SIZES = (28, 64, 128, 224)
 ADDRESS = "https://zenodo.org/records/10519652/files/{file}?download=1"
@@ -59,8 +61,7 @@ def fetch(name: str, size: int, place: str | None) -> Path:
                 f"to have it downloaded from {address}, or give its path as the data to use it."
             )
         with suppress(OSError):
-            passed.parent.mkdir(parents=True, exist_ok=True)
-            passed.touch()
+            OwnFiles(cache_folder()).write(f"checked/{passed.name}", b"")
     return path
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from evenhand.trainables.data.readers.scaling import DECODING
-from evenhand.trainables.errors import InputError, unknown
+from evenhand.trainables.errors import InputError, local_path, unknown
 
 SPLITS = ("train", "val", "test")
 MAX_SIZE = 2048
@@ -238,7 +238,7 @@ def absolute(path: str, base: Path) -> str:
     if Path(path).parts[:1] == (DATA_HOME,):
         home = Path(os.environ.get(DATA_HOME[1:]) or "~/evenhand_data").expanduser()
         path = str(Path(home, *Path(path).parts[1:]).absolute())
-    full = base / Path(path).expanduser()
+    full = base / local_path(path)
     return str(full.parent.resolve() / full.name if full.is_symlink() else full.resolve())
 
 

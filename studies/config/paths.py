@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any
 
+from evenhand.trainables.user_code import is_code, split_name
+
 PROSE = ("description", "group_pattern")  # keys whose text may only look like a path
 
 
@@ -38,3 +40,8 @@ def with_texts(values: Any, change: Callable[[str], str]) -> Any:
 def portable(values: Any) -> Any:
     """With each path cut to its last part, which two machines are likely to share."""
     return with_texts(values, lambda text: PureWindowsPath(text).name if is_path(text) else text)
+
+
+def renamed(text: str, places: dict[str, str]) -> str:
+    file = split_name(text)[0] if is_code(text) else text
+    return places[file] + text.removeprefix(file) if file in places else text

@@ -1,0 +1,121 @@
+"""The rule for what may leave this machine, in a bundle or in a model's folder.
+
+Sentences leave only if they are listed here. The names of files and folders are replaced, and a
+last check looks for any path of this machine.
+"""
+
+import hashlib
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from evenhand.studies.config.paths import paths_in
+from evenhand.trainables.user_code import Code, is_code
+
+CODE, DATA = "code", "data"
+# The beginnings of the sentences on a task that hold only counts, settings, and the names of
+# classes and methods. Their examples are cut off.
+PUBLIC = re.compile(
+    r"(Fold \d+: |The search's images: |The external set '[^']*': )?("
+    r"[\d,]+ of (the )?[\d,]+ (test |validation |`ood` )?images (are|share|have) "
+    r"|[\d,]+ (of [\d,]+ )?images, such as .*, (were left out, since|are near-duplicates) "
+    r"|Read scikit-learn's|Resized each image|Scaled [\d,]+ images|Kept the given splits"
+    r"|Made the splits|Took the validation split|Set the given splits aside|There is no test split"
+    r"|Dealt all|Balanced the test split|Test scores use the clean|Kept a stratified|Cut the "
+    r"|The class sizes allow|Added \w+ label noise|Took the labels as given|At a noise rate"
+    r"|By the reference labels|Methods that need the noise rate|The noise left no|Before noise"
+    r"|Took the images labelled|Only \d+ images are out of|The `ood` images were enlarged"
+    r"|No training image has|On the \w+ split, per-class|The \w+ split has no image|It has no image"
+    r"|With a frozen encoder|'[^']*' is left out of this task|'[^']*' and '[^']*' search the same"
+    r"|In the sweep|The images are decoded at|DermaMNIST's official split|The model does not record"
+    r")"
+)
+EXAMPLE = re.compile(r", such as .*?(?=, (were left|are near|is also)|\.$)", re.DOTALL)
+HIDDEN = re.compile(r"withheld-(\d+)-[0-9a-f]{10}")
+ABSOLUTE = re.compile(r"(?<![\w/.:<>)}\]-])(?:/|[A-Za-z]:[\\/]+)[\w.~-]+[\\/]+[\w.~-]+")
+EVERYWHERE = ("/bin/", "/dev/", "/etc/", "/proc/", "/sys/", "/usr/")
+
+
+def public_sentences(sentences: Iterable[str], kind: str) -> list[str]:
+    """Those that may leave, and a count of the others. `kind` is `note` or `warning`."""
+    given = list(sentences)
+    kept = [EXAMPLE.sub("", each) for each in given if PUBLIC.match(each)]
+    if count := len(given) - len(kept):
+        kept.append(
+            f"{count} more {kind}{'s' * (count > 1)} on the data could name files or patients, "
+            f"and {'are' if count > 1 else 'is'} left out here. Evenhand prints all when it reads "
+            "the data."
+        )
+    return kept
+
+
+def hidden(name: str) -> str:
+    """Stands for a name. Whoever has the data finds the name that gives the same."""
+    plain = unicodedata.normalize("NFC", name).lower()
+    digest = hashlib.sha256(os.fsencode(plain)).hexdigest()[:10]
+    return f"withheld-{len(plain)}-{digest}"
+
+
+def code_places(codes: Iterable[Code]) -> dict[str, str]:
+    """For each file, its path under `code/`, `code1/` and so on, with its modules beside it."""
+    files = [(Path(path), Path(code.file).parent) for code in codes for path, _ in code.texts]
+    roots: dict[Path, str] = {}
+    places = {}
+    for file, own in files:
+        # A method's file may also be a module of another's, whose folder it then shares.
+        sharing = (root for path, root in files if own in path.parents and root in own.parents)
+        root = min(sharing, default=own)
+        roots.setdefault(root, f"{CODE}{len(roots) or ''}")
+        places[str(file)] = f"{roots[root]}/{file.relative_to(root).as_posix()}"
+    return places
+
+
+def data_places(settings: dict[str, Any], keep_names: bool) -> dict[str, str]:
+    """For each path of data or weights, its path under `data/`. A task's files stay together."""
+    tasks = (list(paths_in(task.get("data"))) for task in settings["tasks"].values())
+    homes = {Path.home(), *Path.home().parents}
+    shared = [root for paths in tasks if paths and (root := Path(os.path.commonpath(paths)))]
+    roots: list[Path] = []
+    places = {}
+    for path in (Path(each) for each in paths_in(settings) if not is_code(each)):
+        root = next((r for r in shared if path.is_relative_to(r) and r not in homes), path)
+        roots += [root] * (root not in roots)
+        first = next(each for each in roots if each.name == root.name) == root
+        parts = path.relative_to(root.parent).parts
+        shown = parts if keep_names else map(hidden, parts)
+        places[str(path)] = "/".join([DATA, *[str(roots.index(root))] * (not first), *shown])
+    return places
+
+
+def with_patterns(values: Any) -> Iterator[tuple[dict[str, Any], str]]:
+    """Each `data` mapping whose `include` or `exclude` may name files, with that key."""
+    if isinstance(values, dict):
+        if values.keys() & {"path", "labels", "images"}:
+            yield from ((values, key) for key in ("include", "exclude") if values.get(key))
+        values = list(values.values())
+    for each in values if isinstance(values, list | tuple) else ():
+        yield from with_patterns(each)
+
+
+def hide_patterns(values: Any) -> None:
+    """Keeps the wildcards, and hides the text between them."""
+    for data, key in list(with_patterns(values)):
+        patterns = [data[key]] if isinstance(data[key], str) else data[key]
+        data[key] = [
+            re.sub(r"(\[[^]]+\])|[^*?/\\[]+", lambda part: part[1] or hidden(part[0]), pattern)
+            for pattern in patterns
+        ]
+
+
+def machine_path(text: str, known: Iterable[str]) -> str | None:
+    """A path in the text that is one of `known`, or that leads to a folder of this machine."""
+    roots = [*known, f"{Path.home()}{os.sep}"]
+    for match in ABSOLUTE.finditer(text):
+        path = match[0].replace("\\\\", "\\")
+        ours = any(root.startswith(path) or path.startswith(root) for root in roots)
+        if ours or (os.path.lexists(path) and not path.startswith(EVERYWHERE)):
+            return path
+    return None
