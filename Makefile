@@ -18,6 +18,8 @@ test-exhaustive: $(READY)
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	rm -rf build/typed && mkdir -p build/typed && cp -pR evenhand build/typed/
+	cp -pR analysis search_spaces studies trainables build/typed/evenhand/
 	$(BIN)/mypy
 
 docs: $(READY)

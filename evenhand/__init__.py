@@ -6,6 +6,7 @@ subclasses `Method`. The subpackages are the implementation, and may change in a
 """
 
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -36,6 +37,10 @@ __all__ = [
     "train",
     "trainable",
 ]
+
+# In a checkout, the four subpackages lie beside this folder. An install puts them inside it.
+if not Path(__file__).with_name("studies").is_dir():
+    __path__.append(str(Path(__file__).parents[1]))
 
 # Imported on first use: `compare` must load no torch, and Ray must not load before its settings.
 _MODULES = {

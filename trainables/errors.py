@@ -1,9 +1,12 @@
-"""The error for input that the user can correct."""
+"""The error for input that the user can correct, and the parts of its messages."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
+from typing import Any
+
+import yaml
 
 
 class InputError(ValueError):
@@ -36,3 +39,16 @@ def local_path(given: str | Path) -> Path:
             "machine, or on a disk that is mounted here."
         )
     return Path(given).expanduser()
+
+
+def some(names: Iterable[str], most: int = 8) -> str:
+    listed = [f"'{name}'" for name in names]
+    return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if listed[most:] else "")
+
+
+def written(keys: Mapping[str, Any]) -> str:
+    """The keys as they are typed in a data mapping."""
+    text = yaml.safe_dump(
+        dict(keys), default_flow_style=True, sort_keys=False, allow_unicode=True, width=1 << 20
+    )
+    return f"`{text.strip()[1:-1]}`"

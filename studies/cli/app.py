@@ -255,9 +255,10 @@ def show_data(
     """Show what is read: splits, class counts, duplicates and leaks."""
     from evenhand.studies.cli.data_summary import data_block, print_summary, sample_sheet, summarise
     from evenhand.studies.cli.terminal import new_console
+    from evenhand.studies.config.data_keys import resolve_source
     from evenhand.trainables.data.sources import load_dataset
 
-    dataset = load_dataset(data_source(source, "SOURCE"), seed)
+    dataset = load_dataset(resolve_source(data_source(source, "SOURCE"), Path.cwd()), seed)
     if sheet:
         content = sample_sheet(dataset)
         if not (sheet.is_file() and sheet.read_bytes() == content):

@@ -15,8 +15,8 @@ from evenhand.search_spaces.ranges import Fixed
 from evenhand.studies.cli.terminal import new_console
 from evenhand.studies.config.configurations import configuration
 from evenhand.studies.config.method_specs import default_space
+from evenhand.studies.config.paths import absolute
 from evenhand.trainables.config import MethodConfig, RunConfig, Values
-from evenhand.trainables.data.readers.options import absolute
 from evenhand.trainables.data.sources import load_dataset
 from evenhand.trainables.data.task import load_task
 from evenhand.trainables.errors import InputError

@@ -13,6 +13,7 @@ from evenhand.analysis.report.evaluation import FIGURE, PAGE, TABLE, evaluation_
 from evenhand.analysis.stats.evaluation import Evaluation
 from evenhand.analysis.stats.stored import Predicted
 from evenhand.studies.cli import terminal
+from evenhand.studies.config.data_keys import resolve_source
 from evenhand.studies.results.model_card import describe_model
 from evenhand.studies.results.models import Model
 from evenhand.studies.results.withheld import public_sentences
@@ -41,7 +42,10 @@ def evaluate(
         check_decision(None, prevalence, bool(model.calibration and model.calibration.positive))
     except ValueError as error:
         raise InputError(f"--prevalence: {error}.") from None
-    own = load_scored(data, model.classes, model.method.multilabel, model.preprocessing, model.seen)
+    source = resolve_source(data, Path.cwd())
+    own = load_scored(
+        source, model.classes, model.method.multilabel, model.preprocessing, model.seen
+    )
     for sentence in (*own.steps, *(f"Warning: {each}" for each in own.warnings)):
         console.print(sentence)
     groups = subgroups_of(own, subgroups) if subgroups else None

@@ -31,7 +31,7 @@ def export_onnx(folder: Path, out: Path, images: Path | None) -> str:
     refuse_existing(out, "--onnx")
     model = Model.load(folder, cpu_only=True)
     shape = (*model.preprocessing["size"], model.preprocessing["channels"])
-    split = load_images(images, model.preprocessing)[0] if images else _patterns(shape)
+    split = load_images(images.absolute(), model.preprocessing)[0] if images else _patterns(shape)
     split = split.take(np.arange(min(len(split), CHECKED_IMAGES)))
     pixels = split.pixels[split.rows].transpose(0, 3, 1, 2).astype(np.float32) / 255
     expected = model.outputs(model.logits(split))

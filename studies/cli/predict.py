@@ -48,7 +48,7 @@ def predict(
                 f"{folder} has other classes than {folders[0]}, so they can't be averaged."
             )
     ways = {json.dumps(each.preprocessing): each.preprocessing for each in models}
-    splits = {way: load_images(local_path(images), ways[way])[0] for way in ways}
+    splits = {way: load_images(local_path(images).absolute(), ways[way])[0] for way in ways}
     each = [m.outputs(m.logits(splits[json.dumps(m.preprocessing)])) for m in models]
     outputs = each[0] if len(models) == 1 else _average(each, models)
     probs, classes = outputs["probabilities"], first.classes

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from evenhand.trainables.data.readers.listing import some
-from evenhand.trainables.errors import InputError, unknown
+from evenhand.trainables.errors import InputError, some, unknown
 
 # Each role's other names, in lower case and without spaces or marks.
 NAMES = {

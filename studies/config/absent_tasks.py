@@ -6,9 +6,8 @@ from functools import cache
 from typing import Any
 
 from evenhand.studies.config.schema import Study
-from evenhand.trainables.data.presence import how_to_get
-from evenhand.trainables.data.readers.downloads import DOWNLOADS
-from evenhand.trainables.data.sources import as_mapping
+from evenhand.trainables.data.catalog import DOWNLOADS, how_to_get
+from evenhand.trainables.data.options import as_mapping
 from evenhand.trainables.errors import InputError
 
 WHERE = (

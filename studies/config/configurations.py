@@ -7,6 +7,7 @@ from typing import Any
 
 from evenhand.search_spaces.defaults import Defaults
 from evenhand.studies.config import spaces
+from evenhand.studies.config.data_keys import resolve_source, resolve_sources
 from evenhand.studies.config.files import paths_as_text, read_mapping
 from evenhand.studies.config.method_specs import default_space, earlier_params
 from evenhand.studies.config.paths import is_path, renamed, with_texts
@@ -16,13 +17,11 @@ from evenhand.studies.config.study_file import (
     code_files,
     resolve_model,
     resolve_paths,
-    resolve_sources,
 )
 from evenhand.studies.config.validation import as_stored, validated
 from evenhand.trainables.backbones.encoders import check_name
 from evenhand.trainables.config import Compute, MethodConfig, RunConfig
 from evenhand.trainables.data.augment.from_file import register
-from evenhand.trainables.data.sources import resolve_source
 from evenhand.trainables.data.task import with_size
 from evenhand.trainables.errors import local_path
 from evenhand.trainables.user_code import trust

@@ -1,11 +1,14 @@
 """The paths of one machine inside a study's settings and records."""
 
+import os
 from collections.abc import Callable, Iterator
-from pathlib import PurePosixPath, PureWindowsPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
+from evenhand.trainables.errors import local_path
 from evenhand.trainables.user_code import is_code, split_name
 
+DATA_HOME = "$EVENHAND_DATA"
 PROSE = ("description", "group_pattern")  # keys whose text may only look like a path
 
 
@@ -45,3 +48,12 @@ def portable(values: Any) -> Any:
 def renamed(text: str, places: dict[str, str]) -> str:
     file = split_name(text)[0] if is_code(text) else text
     return places[file] + text.removeprefix(file) if file in places else text
+
+
+def absolute(path: str, base: Path) -> str:
+    """A link keeps its own name, which says what kind of file it is."""
+    if Path(path).parts[:1] == (DATA_HOME,):
+        home = Path(os.environ.get(DATA_HOME[1:]) or "~/evenhand_data").expanduser()
+        path = str(Path(home, *Path(path).parts[1:]).absolute())
+    full = base / local_path(path)
+    return str(full.parent.resolve() / full.name if full.is_symlink() else full.resolve())

@@ -25,7 +25,7 @@ from evenhand.trainables.backbones.encoders import check_name, describe, input_s
 from evenhand.trainables.backbones.factory import NetworkFactory
 from evenhand.trainables.config import Compute, Values
 from evenhand.trainables.data.dataset import Dataset
-from evenhand.trainables.data.readers.decoding import DEFAULT_SIZE
+from evenhand.trainables.data.sources import DEFAULT_SIZE
 from evenhand.trainables.data.task import lacks_size
 from evenhand.trainables.errors import InputError, unknown
 from evenhand.trainables.recipe import SEARCHABLE

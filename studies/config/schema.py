@@ -14,6 +14,7 @@ from pydantic import (
 )
 
 from evenhand.search_spaces.defaults import Defaults
+from evenhand.studies.config.data_keys import resolve_images
 from evenhand.studies.config.validation import (
     Channels,
     Name,
@@ -26,7 +27,6 @@ from evenhand.studies.config.validation import (
     name_or_file,
 )
 from evenhand.trainables import config
-from evenhand.trainables.data.sources import resolve_images
 from evenhand.trainables.user_code import is_code, split_name
 
 SEEDS_PER_REPEAT = 1000

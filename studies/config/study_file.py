@@ -7,12 +7,13 @@ from typing import Any
 
 from evenhand.studies.config.absent_tasks import for_other_data
 from evenhand.studies.config.augment_files import change_files
+from evenhand.studies.config.data_keys import resolve_source, resolve_sources
 from evenhand.studies.config.files import paths_as_text, read_mapping
+from evenhand.studies.config.paths import absolute
 from evenhand.studies.config.schema import MethodEntry, Ood, Study, backbone_name, usual_name
 from evenhand.studies.config.sweeps import resolve_values
 from evenhand.studies.config.validation import validated
-from evenhand.trainables.data.readers.options import PATH_KEYS, absolute
-from evenhand.trainables.data.sources import resolve_source
+from evenhand.trainables.data.options import PATH_KEYS
 from evenhand.trainables.errors import InputError, local_path, unknown
 from evenhand.trainables.user_code import is_code, split_name, trust
 
@@ -83,11 +84,6 @@ def resolve_paths(study: Study, base: Path) -> Study:
         if backbone.weights not in ("pretrained", "random"):
             backbone.weights = absolute(backbone.weights, base)
     return change_files(study, lambda file: absolute(file, base))
-
-
-def resolve_sources(named: Mapping[str, Any] | None, base: Path) -> dict[str, Any] | None:
-    given = (named or {}).items()
-    return {name: resolve_source(each, base) for name, each in given if each is not None} or None
 
 
 def resolve_model(model: str, base: Path) -> str:

@@ -4,10 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from evenhand.analysis.manifest import Point
+from evenhand.studies.config.data_keys import resolve_source
+from evenhand.studies.config.paths import absolute
 from evenhand.studies.config.schema import BackboneEntry, Ood, Study, Sweep, TaskEntry
 from evenhand.studies.config.validation import validated
-from evenhand.trainables.data.readers.options import PATH_KEYS, absolute
-from evenhand.trainables.data.sources import as_mapping, resolve_source
+from evenhand.trainables.data.options import PATH_KEYS, as_mapping
 from evenhand.trainables.errors import InputError, unknown
 from evenhand.trainables.recipe import RECIPE_KEYS
 

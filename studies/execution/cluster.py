@@ -4,18 +4,21 @@ import contextlib
 import logging
 import os
 import secrets
+import shutil
 import sys
 import sysconfig
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import evenhand
 from evenhand.trainables.disk_cache import cache_folder
 from evenhand.trainables.errors import InputError
 from evenhand.trainables.own_files import OwnFiles
 
-# Not resolved: in a checkout, the package's folders are symbolic links.
-PACKAGE = Path(__file__).absolute().parents[2]
+PACKAGE = Path(evenhand.__file__).absolute().parent
+PARTS = Path(__file__).absolute().parents[2]  # the folder of the four subpackages
 QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.CRITICAL}
 
 NO_CALLS_HOME = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_USAGE_STATS_REPORT_URL": ""}
@@ -80,7 +83,7 @@ def connected(address: str | None, cpus: int | None = None) -> Iterator[None]:
 
         try:
             # Workers import from the working directory first, where a user's files would hide ours.
-            with contextlib.chdir(PACKAGE / "studies/config/builtin"):
+            with contextlib.chdir(PARTS / "studies/config/builtin"):
                 _join(address) if address else _start(cpus)
             yield
         finally:
@@ -106,9 +109,13 @@ def _join(address: str) -> None:
             f"The driver must run on a node of the cluster, so '{address}' cannot be used. Give "
             "the head's HOST:PORT or `auto` there, or use `ray job submit`."
         )
-    code = {"py_modules": [str(PACKAGE)], "excludes": ["__pycache__"]}
     try:
-        ray.init(address, runtime_env=code, **QUIET)
+        with tempfile.TemporaryDirectory() as scratch:  # the code, laid out as it is installed
+            code = shutil.copytree(PACKAGE, Path(scratch, "evenhand"))
+            for name in ("analysis", "search_spaces", "studies", "trainables"):
+                shutil.copytree(PARTS / name, code / name, dirs_exist_ok=True)
+            sent = {"py_modules": [str(code)], "excludes": ["__pycache__"]}
+            ray.init(address, runtime_env=sent, **QUIET)
     except (ray.exceptions.AuthenticationError, ConnectionError, RuntimeError, ValueError) as error:
         if isinstance(error, ray.exceptions.AuthenticationError) or "token" in str(error).lower():
             raise InputError(

@@ -13,11 +13,9 @@ from evenhand.studies.config.sweeps import expand
 from evenhand.studies.config.validation import validated
 from evenhand.studies.results.changes import differences
 from evenhand.studies.results.folder import MANIFEST, read_manifest, refuse_foreign_files
-from evenhand.trainables.data.readers.listing import some
-from evenhand.trainables.data.readers.readings import written
-from evenhand.trainables.data.sources import as_mapping
+from evenhand.trainables.data.options import as_mapping
 from evenhand.trainables.data.task import load_task
-from evenhand.trainables.errors import InputError
+from evenhand.trainables.errors import InputError, some, written
 
 DATA_KEYS = ("data", "data_seed", "max_train", "imbalance", "noise", "validation", "ood", "folds")
 
@@ -103,8 +101,15 @@ def _counted(classes: list[str], counts: dict[str, list[int]]) -> list[str]:
 
 def _former_keys(task: PreparedTask, held: TaskRecord) -> dict[str, Any]:
     """The data keys that give the stored data again, if there are any."""
-    former = task.data.former
-    for size in range(len(former), 0, -1):
+    former: dict[str, Any] = {
+        "header": True,
+        "group_header": False,
+        "resplit": True,
+        "multilabel": False,
+    }
+    former |= {"skip_extras": False, "split_column": False, "remaining_class": False}
+    former = former | {"class_folder": "first", "display_tags": False}
+    for size in (1, 2):
         for keys in map(dict, combinations(former.items(), size)):
             with suppress(InputError):
                 data, _ = load_task(replace(task.config, data=as_mapping(task.config.data) | keys))

@@ -157,6 +157,9 @@ class Model:
             ) from None
         fitted = about.get("calibration")
         calibration = validated(Calibration, fitted, folder / MODEL) if fitted else None
+        about["preprocessing"].setdefault(
+            "display_tags", about["preprocessing"].get("decoding") == 2
+        )
         model = cls(method, config, about["preprocessing"], networks, calibration, _seen(folder))
         if about.get("probe") and not alike(about["probe"], model.response(), tolerance=1e-3):
             raise InputError(

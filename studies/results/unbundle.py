@@ -16,7 +16,7 @@ from evenhand.studies.results.admission import OtherData
 from evenhand.studies.results.folder import MANIFEST
 from evenhand.studies.results.store import ANSWERS, STATES, Store
 from evenhand.studies.results.withheld import CODE, DATA, HIDDEN, hidden, with_patterns
-from evenhand.trainables.data.readers.files import Tree
+from evenhand.trainables.data.sources import file_names
 from evenhand.trainables.errors import InputError, local_path
 from evenhand.trainables.own_files import LIST, OwnFiles
 
@@ -153,10 +153,8 @@ def _found(place: Path, below: Path) -> Path:
 
 def _patterns(patterns: list[str], source: dict[str, Any]) -> list[str]:
     """With the text that was hidden, which is a part of some file's name in the data."""
-    places = [Path(each) for each in paths_in(source)]
-    roots = {each if each.is_dir() or each.suffix == ".zip" else each.parent for each in places}
-    with Tree([root for root in roots if not roots & {*root.parents}]) as tree:
-        names = {part for name in tree.names for part in name.split("/")} | {"."}
+    files = file_names(map(Path, paths_in(source)))
+    names = {part for name in files for part in name.split("/")} | {"."}
     lengths = {int(length) for each in patterns for length in HIDDEN.findall(each)}
     pieces = {name[i : i + n] for name in names for n in lengths for i in range(len(name) - n + 1)}
     back = {hidden(piece): piece for piece in sorted(pieces)}

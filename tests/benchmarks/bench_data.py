@@ -22,7 +22,7 @@ import json, sys, time
 try:
     from evenhand.studies.cli.data_summary import summarise
     from evenhand.trainables.data.leaks import find_near_duplicates
-    from evenhand.trainables.data.sources import load_dataset
+    from tests.trainables.data.samples import load_dataset
     flags = [False]
 except ImportError:
     from studies.data_summary import summarise

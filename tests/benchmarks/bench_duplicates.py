@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image, ImageEnhance, ImageOps
 
 from evenhand.trainables.data.near_duplicates import copies, thumbnails
-from evenhand.trainables.data.sources import load_dataset
+from tests.trainables.data.samples import load_dataset
 
 HELD_OUT, PLANTED = 2000, 500
 

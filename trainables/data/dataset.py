@@ -95,7 +95,6 @@ class Dataset:
     stand_in: bool = False  # true for data that is not medical
     ood: Split | None = None  # out-of-distribution images, whose labels mean nothing
     source: dict[str, Any] = field(default_factory=dict)  # data keys that state every choice made
-    former: dict[str, Any] = field(default_factory=dict)  # data keys that read it as 0.1.0 did
     # For cross-validation: every usable image, and its row of the label table.
     whole: Split | None = None
     columns: pd.DataFrame | None = None

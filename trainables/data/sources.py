@@ -1,6 +1,6 @@
 """Turns what a user names as `data` into a data set, and new images into the same pixels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from evenhand.trainables.data.dataset import Dataset, Split
+from evenhand.trainables.data.options import OnlyScored, Options, Source, as_list, as_mapping
 from evenhand.trainables.data.readers import medmnist, scaling
 from evenhand.trainables.data.readers.arrays import open_npz
 from evenhand.trainables.data.readers.assembly import assemble, image_ids
@@ -24,11 +25,9 @@ from evenhand.trainables.data.readers.groups import add_groups
 from evenhand.trainables.data.readers.layouts import list_download, list_images
 from evenhand.trainables.data.readers.listing import Listing, new_rows
 from evenhand.trainables.data.readers.monica import select_monica
-from evenhand.trainables.data.readers.options import OnlyScored, Options, absolute, as_list, checked
 from evenhand.trainables.data.tables import TABLE_SUFFIXES
-from evenhand.trainables.errors import InputError, unknown
+from evenhand.trainables.errors import InputError
 
-Source = str | Mapping[str, Any]
 DIGITS_SHARES = [0.6, 0.15, 0.25]
 TABLES = (*TABLE_SUFFIXES, ".xls", ".txt", ".tab", ".jsonl")
 FILE_KEYS = (
@@ -42,49 +41,9 @@ DERMAMNIST_LEAK = (
 )
 
 
-def resolve_source(source: Source, base: Path) -> str | dict[str, Any]:
-    """The source with its keys checked and its paths absolute. It reads no data."""
-    names = ["digits", *medmnist.sized_names(), *DOWNLOADS]
-    if isinstance(source, Mapping):
-        mapping = checked(source, base)
-        if "name" in mapping:
-            name = mapping["name"] = mapping["name"].lower()
-            if name not in names:
-                raise unknown("data set", name, names)
-            if name in DOWNLOADS and not mapping.keys() & {"path", "images"}:
-                raise InputError(
-                    f"{name} must be downloaded by hand from {DOWNLOADS[name].source}. Then give "
-                    f"the data as {{name: {name}, path: FOLDER}}."
-                )
-        return mapping
-    if not isinstance(source, str | Path) or not str(source).strip():
-        raise InputError(f"The data must be a name, a path or a mapping, not {source!r}.")
-
-    text, name = str(source), str(source).lower()
-    path = absolute(text, base)
-    if name in DOWNLOADS:
-        return resolve_source({"name": name, "path": path if Path(path).exists() else None}, base)
-    if name in names:
-        return name
-    if Path(text).name == text and not Path(text).suffix and not Path(path).exists():
-        raise InputError(f"{unknown('data set', text, names)} There is no folder {path} either.")
-    return path
-
-
-def as_mapping(resolved: Source) -> dict[str, Any]:
-    if isinstance(resolved, str):
-        return {"path" if Path(resolved).is_absolute() else "name": resolved}
-    return dict(resolved)
-
-
-def resolve_images(images: str, base: Path) -> str:
-    """Images without labels: a MedMNIST name, or else an absolute path."""
-    return images.lower() if images.lower() in medmnist.sized_names() else absolute(images, base)
-
-
 def load_dataset(source: Source, seed: int = 0) -> Dataset:
     """`seed` draws any split that the source does not give."""
-    given = as_mapping(resolve_source(source, Path.cwd()))
+    given = as_mapping(source)
     dataset = _load(Options(**given), seed)
     keys = (
         dataset.source | given | {k: dataset.source[k] for k in ("exclude",) if k in dataset.source}
@@ -97,7 +56,7 @@ def load_dataset(source: Source, seed: int = 0) -> Dataset:
 
 def load_labelled(source: Source, preprocessing: Mapping[str, Any]) -> Dataset:
     """Data to score a model on. Its `test` is the given test split, or else every image."""
-    given = as_mapping(resolve_source(source, Path.cwd()))
+    given = as_mapping(source)
     dataset = _load(OnlyScored(**given, like=preprocessing), 0)
     shape = (*preprocessing["size"], preprocessing["channels"])
     if dataset.test.pixels.shape[1:] != shape:
@@ -120,7 +79,6 @@ def load_images(path: Path, preprocessing: Mapping[str, Any]) -> tuple[Split, in
 
     Returns the images, whose labels are 0, and their longest side before they were resized.
     """
-    path = Path(absolute(str(path), Path.cwd()))
     if path.suffix.lower() == ".npz":
         with open_npz(path) as npz:
             decoded = npz.decode(["test" if npz.splits != [""] else ""], preprocessing)
@@ -240,7 +198,7 @@ def _preprocessing(size: list[int], channels: int, options: Options) -> dict[str
         "size": [options.size, options.size] if options.size else size,
         "channels": options.channels or channels,
         "ids": "path",
-        "decoding": options.decoding,
+        "display_tags": options.display_tags,
     } | ({} if options.window in (None, "stored") else {"window": options.window})
 
 
@@ -265,9 +223,15 @@ def _describe(listing: Listing, decoded: Decoded, resized: bool) -> None:
         span = window or "each one's own range (`window` sets another)"
         listing.steps.append(f"Scaled {scaled:,} images to 8 bits from {span}.")
         listing.keys["window"] = "own"
-    for treatment, sentence in scaling.REVISED.items():
+    for treatment, sentence in scaling.TREATMENTS.items():
         if count := decoded.treated.get(treatment):
             listing.steps.append(sentence.format(f"{count:,}"))
-            listing.former["decoding"] = 1
     if scaling.WINDOWED in decoded.treated:
         listing.keys["window"] = "stored"
+
+
+def file_names(places: Iterable[Path]) -> list[str]:
+    """Of all the files in these folders and zips, and beside these other files."""
+    roots = {each if each.is_dir() or each.suffix == ".zip" else each.parent for each in places}
+    with Tree([root for root in roots if not roots & {*root.parents}]) as tree:
+        return tree.names

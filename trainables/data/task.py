@@ -11,9 +11,10 @@ from evenhand.trainables.data.dataset import Dataset, class_positions
 from evenhand.trainables.data.external import add_external
 from evenhand.trainables.data.folds import take_fold
 from evenhand.trainables.data.noise.injection import add_noise
+from evenhand.trainables.data.options import as_mapping
 from evenhand.trainables.data.outliers import add_outliers
 from evenhand.trainables.data.readers.downloads import DOWNLOADS
-from evenhand.trainables.data.sources import as_mapping, load_dataset
+from evenhand.trainables.data.sources import load_dataset
 from evenhand.trainables.errors import InputError
 
 

@@ -9,8 +9,7 @@ from rich.console import Console
 
 from evenhand.studies.cli.app import app
 from evenhand.studies.cli.data_summary import print_summary, sample_sheet, summarise
-from evenhand.trainables.data.sources import load_dataset
-from tests.trainables.data.samples import write_images, write_npz, write_table
+from tests.trainables.data.samples import load_dataset, write_images, write_npz, write_table
 
 
 @pytest.fixture

@@ -23,7 +23,7 @@ def test_it_says_what_changed_loses_nothing_and_offers_the_earlier_reading(tmp_p
         tags = {"PatientID": f"P{i // 3}", "WindowCenter": 900, "WindowWidth": 500}
         write_dicom(tmp_path, f"scans/{'ab'[i // 12]}/{i}.dcm", **tags)
     # The first release read the files so, and needed no keys for it.
-    earlier = {"decoding": 1, "group_header": False}
+    earlier = {"display_tags": False, "group_header": False}
     run(tmp_path, **earlier)
     stored = yaml.safe_load((tmp_path / "out" / MANIFEST).read_text())
     stored["tasks"]["t"]["data"] = {"path": str(tmp_path / "scans")}

@@ -11,7 +11,8 @@ import pytest
 import yaml
 from PIL import Image
 
-from evenhand.trainables.data.sources import load_dataset
+from evenhand.studies.config.data_keys import resolve_source
+from evenhand.trainables.data import sources
 from evenhand.trainables.errors import InputError
 
 SHARED = Path(__file__).parents[4] / "shared" / "data"
@@ -116,6 +117,11 @@ def dicom(values=None, kind="MONOCHROME2", bits=None, seed="", **tags):
 def write_dicom(root, name, **keys):
     (root / name).parent.mkdir(parents=True, exist_ok=True)
     (root / name).write_bytes(dicom(seed=name, **keys))
+
+
+def load_dataset(source, seed=0):
+    """As a command reads what a user gives."""
+    return sources.load_dataset(resolve_source(source, Path.cwd()), seed)
 
 
 def read(source):

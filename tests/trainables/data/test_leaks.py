@@ -8,8 +8,7 @@ from scipy import ndimage
 from evenhand.trainables.data.leaks import find_leaks, leak_warnings
 from evenhand.trainables.data.near_duplicates import copies
 from evenhand.trainables.data.readers import medmnist
-from evenhand.trainables.data.sources import load_dataset
-from tests.trainables.data.samples import write_npz
+from tests.trainables.data.samples import load_dataset, write_npz
 
 
 def test_leaks_are_counted_on_the_images_in_use(tmp_path):

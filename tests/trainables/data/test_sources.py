@@ -6,11 +6,18 @@ import numpy as np
 import pytest
 import yaml
 
+from evenhand.studies.config.data_keys import resolve_source
 from evenhand.trainables.data.catalog import list_datasets
-from evenhand.trainables.data.sources import load_dataset, load_images, resolve_source
+from evenhand.trainables.data.sources import load_images
 from evenhand.trainables.errors import InputError
 from tests.trainables.data import samples
-from tests.trainables.data.samples import pixels_by_id, write_images, write_table, write_zip
+from tests.trainables.data.samples import (
+    load_dataset,
+    pixels_by_id,
+    write_images,
+    write_table,
+    write_zip,
+)
 
 
 def test_resolving_makes_plain_absolute_paths_once(tmp_path, monkeypatch):
@@ -35,7 +42,7 @@ def test_resolving_makes_plain_absolute_paths_once(tmp_path, monkeypatch):
         ("absent.csv", "no table at"),
         ({"images": "absent"}, "no file or folder at"),
         ({"labels": "a.csv", "lable_column": "x"}, "Did you mean 'label_column'"),
-        ({"path": "x", "size": 0}, "'size' must be"),
+        ({"path": "x", "size": 0}, "size must be"),
         ({"path": "x", "shares": [70, 10, 20]}, "add up to 1"),
         ({"path": "x", "group_pattern": "("}, "regular expression"),
         ({"name": "digits", "label_column": "x"}, "does not apply"),

@@ -12,15 +12,15 @@ from typing import IO, Any, BinaryIO
 import numpy as np
 from PIL import Image
 
+from evenhand.trainables.data.options import SPLITS
 from evenhand.trainables.data.readers.cache import cached_pixels, stamp
 from evenhand.trainables.data.readers.decoding import BATCH_BYTES, Decoded, progress
 from evenhand.trainables.data.readers.files import check_unpacked_size
-from evenhand.trainables.data.readers.listing import Listing, new_rows, some
-from evenhand.trainables.data.readers.options import SPLITS
+from evenhand.trainables.data.readers.listing import Listing, new_rows
 from evenhand.trainables.data.readers.pixels import MAX_PIXELS, fit
 from evenhand.trainables.data.readers.scaling import SCALED, common_window, to_bytes
 from evenhand.trainables.data.tables import MAX_BYTES, MAX_ROWS
-from evenhand.trainables.errors import InputError
+from evenhand.trainables.errors import InputError, some
 
 IN_MEMORY_BYTES = 256 << 20
 

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from evenhand.trainables.data.dataset import Dataset, Split
+from evenhand.trainables.data.options import SPLITS, OnlyScored, Options
 from evenhand.trainables.data.readers.decoding import Decoded
 from evenhand.trainables.data.readers.files import shared_folder
 from evenhand.trainables.data.readers.formats import without_suffix
 from evenhand.trainables.data.readers.groups import NO_GROUP, add_header_groups
 from evenhand.trainables.data.readers.hidden_groups import unused_groups
 from evenhand.trainables.data.readers.labels import canonical, encode_labels, rewrite_labels
-from evenhand.trainables.data.readers.listing import Listing, some
-from evenhand.trainables.data.readers.options import SPLITS, OnlyScored, Options
+from evenhand.trainables.data.readers.listing import Listing
 from evenhand.trainables.data.readers.row_checks import (
     keep_test_rows,
     merge_repeats,
@@ -23,7 +23,7 @@ from evenhand.trainables.data.readers.row_checks import (
     settle_given_splits,
 )
 from evenhand.trainables.data.readers.splitting import TEST, TRAIN, assign, balanced, linked
-from evenhand.trainables.errors import InputError
+from evenhand.trainables.errors import InputError, some
 
 DEFAULT_SHARES = [0.7, 0.1, 0.2]
 
@@ -98,7 +98,7 @@ def assemble(listing: Listing, decoded: Decoded, options: Options, seed: int) ->
     keys = {key: value for key, value in listing.keys.items() if value is not None}
     dataset = Dataset(train, val, test, labels.classes, decoded.preprocessing, *notes)
     dataset = replace(dataset, whole=whole, columns=columns, about_split=tuple(about_split))
-    return replace(dataset, source=keys, former=listing.former)
+    return replace(dataset, source=keys)
 
 
 def _check_copies(listing: Listing, whole: Split, decoded: Decoded, classes: Sequence[str]) -> None:

@@ -5,15 +5,15 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from evenhand.trainables.data.options import Options, as_list
 from evenhand.trainables.data.readers.files import Tree, shared_folder
 from evenhand.trainables.data.readers.formats import UNREAD_SUFFIXES
-from evenhand.trainables.data.readers.listing import CLASSES_SHOWN, Listing, new_rows, some
-from evenhand.trainables.data.readers.options import Options, as_list
+from evenhand.trainables.data.readers.listing import CLASSES_SHOWN, Listing, new_rows
 from evenhand.trainables.data.readers.patterns import fitting, literal
 from evenhand.trainables.data.readers.readings import Reading, choose
 from evenhand.trainables.data.readers.selection import Selection
 from evenhand.trainables.data.readers.split_words import split_folders, split_named
-from evenhand.trainables.errors import InputError
+from evenhand.trainables.errors import InputError, some
 
 # Names of folders that only hold things, of folders beside the data, and of kinds of picture.
 CONTAINER = re.compile(
@@ -65,8 +65,6 @@ def list_class_folders(tree: Tree, selection: Selection, options: Options) -> Li
         f"Read {len(labels):,} images, with their folders as classes, in {tree.place}."
     )
     listing.take(level, selection.stated(options))
-    if selection.extras and options.class_folder is None:
-        listing.former["class_folder"] = "first"
     listing.flag(listing.rows["label"] == "", "image outside any class folder")
     classes = set(labels) - {""}
     for part in selection.parts:

@@ -5,16 +5,15 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from evenhand.trainables.data.readers.listing import some
 from evenhand.trainables.data.readers.matching import plain_number
-from evenhand.trainables.data.readers.readings import Reading, written
+from evenhand.trainables.data.readers.readings import Reading
 from evenhand.trainables.data.readers.split_words import (
     is_division,
     split_in,
     split_in_cell,
     split_named,
 )
-from evenhand.trainables.errors import InputError, unknown
+from evenhand.trainables.errors import InputError, some, unknown, written
 
 # Patterns for a column's name, in lower case and without spaces or marks.
 LABEL = r"(finding|class)?labels?|class(name|id)?|dx|diagnosis|level|grade|target|category|y"
@@ -118,9 +117,9 @@ def split_readings(table: pd.DataFrame, by_file: bool) -> list[Reading]:
     distinct = [
         c for i, c in enumerate(found) if not any(splits[c].equals(splits[o]) for o in found[:i])
     ]
-    return [
-        Reading({"split_column": column}, former={"split_column": False}) for column in distinct
-    ] or [Reading(warning=_coded_splits(table))]
+    return [Reading({"split_column": column}) for column in distinct] or [
+        Reading(warning=_coded_splits(table))
+    ]
 
 
 def _holds_splits(cells: pd.Series) -> bool:

@@ -54,7 +54,7 @@ def stored_side(tree: Tree, names: Sequence[str]) -> int:
 
 def decode_files(tree: Tree, names: Sequence[str], preprocessing: Mapping[str, Any]) -> Decoded:
     shape = (*preprocessing["size"], preprocessing["channels"])
-    rules = [preprocessing.get("window"), preprocessing.get("decoding", 1)]
+    rules = [preprocessing.get("window"), preprocessing.get("display_tags", True)]
     key = hashlib.sha256(json.dumps(rules).encode())
     for name in names:
         key.update(os.fsencode(f"{name}:{tree.stamp(name)}\n"))

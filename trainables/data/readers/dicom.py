@@ -45,14 +45,14 @@ def shown(file: Any, preprocessing: Mapping[str, Any]) -> tuple[np.ndarray, Fact
         values = pixels.apply_modality_lut(stored, file)
     inverted, padding = kind == "MONOCHROME1", np.zeros(stored.shape, bool)
     window, treatments = scaling.common_window(preprocessing), []
-    if scaling.revised(preprocessing) and kind.startswith("MONOCHROME"):
+    if preprocessing.get("display_tags", True) and kind.startswith("MONOCHROME"):
         padding = _padding(file, stored)
         treatments += [scaling.PADDED] if padding.any() else []
         if not inverted and file.get("PresentationLUTShape") == "INVERSE":
             inverted = True
             treatments.append(scaling.INVERTED)
 
-    if window or not scaling.revised(preprocessing):
+    if window or not preprocessing.get("display_tags", True):
         image, how = to_bytes(values, window), scaling.SCALED * (values.dtype != np.uint8)
     elif kind.startswith("MONOCHROME"):
         image, how = _grey(file, values, ~padding, preprocessing.get("window") == "own")

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from evenhand.trainables.data.options import Options, as_list
 from evenhand.trainables.data.readers import columns
 from evenhand.trainables.data.readers.files import Tree
 from evenhand.trainables.data.readers.image_columns import Folders, image_readings
 from evenhand.trainables.data.readers.labels import canonical
 from evenhand.trainables.data.readers.listing import Listing
 from evenhand.trainables.data.readers.matching import Matcher
-from evenhand.trainables.data.readers.options import Options, as_list
 from evenhand.trainables.data.readers.readings import Reading, choose
 from evenhand.trainables.errors import InputError
 
@@ -70,7 +70,7 @@ def add_header_groups(listing: Listing, patients: Mapping[str, str], options: Op
     elif asked or known.duplicated().any():
         rows["group"] = cells.where(cells != "", rows["group"])
         step = "Took the groups from the PatientID in the DICOM headers."
-        listing.take(Reading({"group_header": True}, step=step, former={"group_header": False}))
+        listing.take(Reading({"group_header": True}, step=step))
 
 
 def _from_table(

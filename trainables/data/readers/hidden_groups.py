@@ -10,15 +10,16 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from evenhand.trainables.data.options import Options, as_list
 from evenhand.trainables.data.readers import columns
 from evenhand.trainables.data.readers.formats import without_suffix
 from evenhand.trainables.data.readers.groups import NO_GROUP, header_patients
 from evenhand.trainables.data.readers.labels import canonical
 from evenhand.trainables.data.readers.listing import Listing
-from evenhand.trainables.data.readers.options import Options, as_list
-from evenhand.trainables.data.readers.readings import Reading, written
+from evenhand.trainables.data.readers.readings import Reading
 from evenhand.trainables.data.readers.split_words import split_in, split_named
 from evenhand.trainables.data.readers.splitting import TEST, TRAIN, VAL
+from evenhand.trainables.errors import written
 
 UNIT = r"patient|subject|participant|person|case|lesion|study|exam|video|slide|donor"
 UNIT_COLUMN = (

@@ -13,9 +13,9 @@ import pandas as pd
 
 from evenhand.trainables.data.readers import columns
 from evenhand.trainables.data.readers.formats import is_image, without_suffix
-from evenhand.trainables.data.readers.listing import some
 from evenhand.trainables.data.readers.matching import ADDRESS, Matcher, plain_number
 from evenhand.trainables.data.readers.readings import Reading
+from evenhand.trainables.errors import some
 
 PICTURE = r"(image|img|file|photo|picture)(id|name|file|filename|path|filepath)?|path"
 IMAGE = rf"{PICTURE}|id|name|"

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evenhand.trainables.data.options import Options, as_list
 from evenhand.trainables.data.readers import columns
 from evenhand.trainables.data.readers.files import Tree
 from evenhand.trainables.data.readers.image_columns import (
@@ -20,14 +21,13 @@ from evenhand.trainables.data.readers.image_columns import (
     is_data,
 )
 from evenhand.trainables.data.readers.labels import canonical, relabelled
-from evenhand.trainables.data.readers.listing import AND, Listing, new_rows, some
+from evenhand.trainables.data.readers.listing import AND, Listing, new_rows
 from evenhand.trainables.data.readers.matching import Matcher
-from evenhand.trainables.data.readers.options import Options, as_list
 from evenhand.trainables.data.readers.readings import Reading, choose
 from evenhand.trainables.data.readers.selection import Selection
 from evenhand.trainables.data.readers.split_words import split_in_cell
 from evenhand.trainables.data.tables import HeaderTest, numbered
-from evenhand.trainables.errors import InputError
+from evenhand.trainables.errors import InputError, some
 
 NOT_A_FLAG = "label that is not 0 or 1"
 MAX_LIST = 10_000  # characters
@@ -68,7 +68,7 @@ class TableReader:
             headers.append(list(table.columns) != numbered(table.shape[1]))
             if not headers[-1] and header is None:
                 step = f"{name} has no header, so its columns are called 'column 1' and so on."
-                self._readings.append(Reading(step=step, former={"header": True}))
+                self._readings.append(Reading(step=step))
             if tables and not all(headers) and table.shape[1] == tables[0].shape[1]:
                 table.columns = tables[0].columns
             expected = [*table.columns, *expected]

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from evenhand.trainables.data.readers.listing import AND, Listing, some
+from evenhand.trainables.data.options import Options, as_list
+from evenhand.trainables.data.readers.listing import AND, Listing
 from evenhand.trainables.data.readers.matching import plain_number
-from evenhand.trainables.data.readers.options import Options, as_list
-from evenhand.trainables.data.readers.readings import Reading, written
-from evenhand.trainables.errors import InputError
+from evenhand.trainables.data.readers.readings import Reading
+from evenhand.trainables.errors import InputError, some, written
 
 MAX_CLASSES = 1000
 # With spreadsheets' errors, but not "none" or "-", which can be grades.
@@ -147,9 +147,7 @@ def _remaining_class(
         "with `remaining_class`. If they have no label, set `remaining_class: false`, and if the "
         "columns are findings that can occur together, `multilabel: true`."
     )
-    listing.take(
-        Reading({"remaining_class": name}, warning=warning, former={"remaining_class": False})
-    )
+    listing.take(Reading({"remaining_class": name}, warning=warning))
     return name
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from evenhand.trainables.data.options import Options
 from evenhand.trainables.data.readers import columns
 from evenhand.trainables.data.readers.class_folders import (
     CONTAINER,
@@ -14,12 +15,11 @@ from evenhand.trainables.data.readers.class_folders import (
 from evenhand.trainables.data.readers.downloads import Download
 from evenhand.trainables.data.readers.files import Tree
 from evenhand.trainables.data.readers.label_table import TableReader
-from evenhand.trainables.data.readers.listing import Listing, some
-from evenhand.trainables.data.readers.options import Options
+from evenhand.trainables.data.readers.listing import Listing
 from evenhand.trainables.data.readers.readings import Reading
 from evenhand.trainables.data.readers.selection import Selection, select
 from evenhand.trainables.data.readers.table_files import find_tables, located, other_splits
-from evenhand.trainables.errors import InputError
+from evenhand.trainables.errors import InputError, some
 
 TABLE_KEYS = ("image_column", "label_column", "split_column", "clean_label_column", "row_per")
 

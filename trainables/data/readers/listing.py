@@ -35,12 +35,10 @@ class Listing:
     several: bool = False  # true if labels may be lists, joined by AND
     table: pd.DataFrame | None = None  # all columns of the label table, indexed by `where`
     keys: dict[str, Any] = field(default_factory=dict)  # data keys that state what was chosen
-    former: dict[str, Any] = field(default_factory=dict)  # see Reading
 
     def take(self, *readings: Reading) -> None:
         for reading in readings:
             self.keys |= reading.keys
-            self.former |= reading.former
             self.steps += [reading.step] if reading.step else []
             self.warnings += [reading.warning] if reading.warning else []
 
@@ -104,8 +102,3 @@ class Listing:
 def new_rows(**columns: Any) -> pd.DataFrame:
     rows = pd.DataFrame({key: list(values) for key, values in columns.items()}, dtype=str)
     return rows.assign(**{key: "" for key in COLUMNS if key not in columns})
-
-
-def some(names: Iterable[str], most: int = 8) -> str:
-    listed = [f"'{name}'" for name in names]
-    return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if listed[most:] else "")

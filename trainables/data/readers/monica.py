@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evenhand.trainables.data.options import SPLITS, Options, as_list
 from evenhand.trainables.data.readers.arrays import read_header
 from evenhand.trainables.data.readers.labels import canonical
-from evenhand.trainables.data.readers.listing import Listing, new_rows, some
+from evenhand.trainables.data.readers.listing import Listing, new_rows
 from evenhand.trainables.data.readers.matching import Matcher
-from evenhand.trainables.data.readers.options import SPLITS, Options, as_list
 from evenhand.trainables.data.tables import MAX_BYTES
-from evenhand.trainables.errors import InputError
+from evenhand.trainables.errors import InputError, some
 
 MEDMNIST_KEY = re.compile(r"((?:train|val|test)_\d+)_\d+\.jpg")
 
@@ -89,7 +89,7 @@ def select_monica(whole: Listing, images: list[str], options: Options) -> tuple[
         name=[name for _, name in pairs],
         label=[str(labels.get(name, "")) for _, name in pairs],
     )
-    listing = Listing(rows, steps=whole.steps, keys=whole.keys, former=whole.former)
+    listing = Listing(rows, steps=whole.steps, keys=whole.keys)
     listing.steps.append(
         f"Kept the {len(rows):,} images, splits and labels of MONICA's {pattern.format('*')}."
     )

@@ -34,7 +34,7 @@ def decode(name: str, data: bytes, preprocessing: Mapping[str, Any]) -> tuple[np
     values = to_bytes(np.asarray(image), scaling.common_window(preprocessing))
     facts = Facts((scaling.SCALED,))
     shade = getattr(image, "tag_v2", {}).get(TiffImagePlugin.PHOTOMETRIC_INTERPRETATION)
-    if shade == WHITE_IS_ZERO and scaling.revised(preprocessing):
+    if shade == WHITE_IS_ZERO and preprocessing.get("display_tags", True):
         values, facts = 255 - values, Facts((scaling.SCALED, scaling.INVERTED))
     return fit(Image.fromarray(values), preprocessing), facts
 

@@ -1,12 +1,10 @@
 """Ways to read the input. Readers propose them, and `choose` takes one or asks the user."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import yaml
-
-from evenhand.trainables.errors import InputError
+from evenhand.trainables.errors import InputError, written
 
 MOST_OFFERED = 12
 
@@ -18,8 +16,6 @@ class Reading:
     step: str = ""  # what the user is told if it is taken
     warning: str = ""
     sure: bool = True  # if not, the user is asked although there is no other reading
-    # Keys for what release 0.1.0 did instead, with which a study that it stored can go on.
-    former: dict[str, Any] = field(default_factory=dict)
 
 
 def choose(readings: Sequence[Reading], doubt: str) -> Reading:
@@ -28,11 +24,3 @@ def choose(readings: Sequence[Reading], doubt: str) -> Reading:
         return readings[0]
     offers = [f"  {written(r.keys)} {r.when}".rstrip() for r in readings[:MOST_OFFERED]]
     raise InputError("\n".join([doubt + " In the data mapping, set:" * bool(offers), *offers]))
-
-
-def written(keys: Mapping[str, Any]) -> str:
-    """The keys as they are typed in a data mapping."""
-    text = yaml.safe_dump(
-        dict(keys), default_flow_style=True, sort_keys=False, allow_unicode=True, width=1 << 20
-    )
-    return f"`{text.strip()[1:-1]}`"

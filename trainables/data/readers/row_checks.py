@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from evenhand.trainables.data.options import Options
 from evenhand.trainables.data.readers.files import shared_folder
 from evenhand.trainables.data.readers.label_table import NOT_A_FLAG
 from evenhand.trainables.data.readers.labels import NO_ONE, ONLY_IN_TEST, canonical, is_many
-from evenhand.trainables.data.readers.listing import AND, Listing, some
-from evenhand.trainables.data.readers.options import Options
+from evenhand.trainables.data.readers.listing import AND, Listing
 from evenhand.trainables.data.readers.readings import Reading
 from evenhand.trainables.data.readers.split_words import split_folders, split_named
-from evenhand.trainables.errors import InputError
+from evenhand.trainables.errors import InputError, some
 
 DISPUTED = "duplicate row with another label, group or split"
 MUCH = 0.1  # of a class
@@ -78,8 +78,7 @@ def _splits_from_folders(listing: Listing, options: Options) -> None:
     if not options.resplit:
         unusual = [f"'{name}' is {names[name]}" for name in sorted(names) if not split_named(name)]
         said = f": {', '.join(unusual)}" if unusual else ""
-        former = {"resplit": True} if unusual else {}
-        listing.take(Reading(step=f"Took the splits from the folders' names{said}.", former=former))
+        listing.take(Reading(step=f"Took the splits from the folders' names{said}."))
 
 
 def merge_repeats(listing: Listing, options: Options) -> Options:
@@ -105,7 +104,7 @@ def merge_repeats(listing: Listing, options: Options) -> Options:
             f"occur together, since skipping them would lose {listing.by_class(mixed)}. If the "
             "rows are readers who disagree, keep one row for each image."
         )
-        listing.take(Reading(warning=warning, former={"multilabel": False}))
+        listing.take(Reading(warning=warning))
         options = replace(options, multilabel=True)
     if options.multilabel:
         good = mixed & (rows["problem"] == "")

@@ -6,12 +6,9 @@ from typing import Any
 
 import numpy as np
 
-# A model's `preprocessing` names the rules by which it was trained. Without that it has rules 1.
-DECODING = 2
-
 SCALED, WINDOWED, PADDED, KEPT, INVERTED = "scaled", "windowed", "padded", "kept", "inverted"
-# What rules 1 did not do, as sentences about a number of images.
-REVISED = {
+# What `display_tags` does, as sentences about a number of images.
+TREATMENTS = {
     WINDOWED: "Showed {} DICOM images through the window stored in each (`window` sets another).",
     PADDED: "Made the padding of {} DICOM images black, and left it out of their range.",
     KEPT: "Kept the brightness of {} DICOM images of at most 8 bits or with a palette.",
@@ -25,10 +22,6 @@ class Facts:
 
     treatments: tuple[str, ...] = ()
     patient: str = ""
-
-
-def revised(preprocessing: Mapping[str, Any]) -> bool:
-    return preprocessing.get("decoding", 1) > 1
 
 
 def common_window(preprocessing: Mapping[str, Any]) -> list[float] | None:

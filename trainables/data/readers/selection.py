@@ -3,13 +3,12 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
+from evenhand.trainables.data.options import Options, as_list
 from evenhand.trainables.data.readers.extras import Extras, find_extras
 from evenhand.trainables.data.readers.files import Tree
-from evenhand.trainables.data.readers.listing import some
-from evenhand.trainables.data.readers.options import Options, as_list
 from evenhand.trainables.data.readers.patterns import fitting
 from evenhand.trainables.data.readers.readings import Reading
-from evenhand.trainables.errors import InputError
+from evenhand.trainables.errors import InputError, some
 
 UNWANTED = "those that `include` and `exclude` leave out"
 
@@ -46,7 +45,7 @@ class Selection:
             if extras.pattern and not any(map(fitting([extras.pattern]), kept))
         ]
         keys = {"exclude": as_list(options.exclude) + exact} if exact else {}
-        return Reading(keys | {"skip_extras": True}, former={"skip_extras": False})
+        return Reading(keys | {"skip_extras": True})
 
 
 def select(tree: Tree, options: Options) -> Selection:

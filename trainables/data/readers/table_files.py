@@ -7,16 +7,16 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from evenhand.trainables.data.options import SPLITS, Options, as_list
 from evenhand.trainables.data.readers import columns
 from evenhand.trainables.data.readers.class_folders import folder_paths
 from evenhand.trainables.data.readers.files import Tree, shared_folder
-from evenhand.trainables.data.readers.listing import some
-from evenhand.trainables.data.readers.options import SPLITS, Options, as_list
 from evenhand.trainables.data.readers.patterns import fitting
-from evenhand.trainables.data.readers.readings import Reading, choose, written
+from evenhand.trainables.data.readers.readings import Reading, choose
 from evenhand.trainables.data.readers.selection import Selection
 from evenhand.trainables.data.readers.split_words import is_division, split_in, split_in_path
 from evenhand.trainables.data.tables import TABLE_SUFFIXES
+from evenhand.trainables.errors import some, written
 
 NOTE = re.compile(r"readme|licen[cs]e|attribution|citation|requirements|changelog|sums?\b", re.I)
 

@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 
 from evenhand.trainables.data.readers import arrays
-from evenhand.trainables.data.sources import load_dataset
 from evenhand.trainables.errors import InputError
-from tests.trainables.data.samples import sizes, write_npz
+from tests.trainables.data.samples import load_dataset, sizes, write_npz
 
 
 def images_of(split):

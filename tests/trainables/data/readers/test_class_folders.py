@@ -1,10 +1,9 @@
 import pytest
 
 from evenhand.trainables.data.readers import files
-from evenhand.trainables.data.sources import load_dataset
 from evenhand.trainables.errors import InputError
 from tests.trainables.data import samples
-from tests.trainables.data.samples import labels_by_id, sizes, write_images, write_zip
+from tests.trainables.data.samples import labels_by_id, load_dataset, sizes, write_images, write_zip
 
 NAMES = [f"{name}/{i}.png" for name in ("cat", "dog") for i in range(10)]
 HIDDEN = ["cat/.DS_169665.jpg", ".thumbs/1.png", "__MACOSX/cat/1.png"]

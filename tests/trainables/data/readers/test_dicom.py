@@ -8,7 +8,6 @@ import pytest
 from PIL import Image
 
 from evenhand.trainables.data.readers import pixels
-from evenhand.trainables.data.readers.scaling import DECODING
 from tests.trainables.data.samples import dicom
 
 pydicom = pytest.importorskip("pydicom", reason="needs the dicom extra")
@@ -18,7 +17,7 @@ RAMP = np.arange(64).reshape(8, 8)
 
 
 def shown(data, shape=(8, 8), **keys):
-    preprocessing = {"size": shape, "channels": 3, "decoding": DECODING} | keys
+    preprocessing = {"size": shape, "channels": 3, "display_tags": True} | keys
     return pixels.decode("x", data, preprocessing)[0].astype(int)
 
 
@@ -86,10 +85,10 @@ def test_eight_bits_are_not_stretched(dtype, tags):
     assert np.array_equal(shown(data)[..., 0], RAMP + 50)
 
 
-def test_a_model_of_the_first_release_keeps_its_pixels():
+def test_without_display_tags_the_window_and_the_padding_are_ignored():
     values = np.where(RAMP, 1000 + RAMP, -32768).astype(np.int16)
     data = dicom(values, PixelPaddingValue=-32768, WindowCenter=1030, WindowWidth=60)
-    image, _ = pixels.decode("x.dcm", data, {"size": [8, 8], "channels": 1, "ids": "path"})
+    image, _ = pixels.decode("x.dcm", data, {"size": [8, 8], "channels": 1, "display_tags": False})
     assert list(np.unique(image)) == [0, 255]
     assert len(np.unique(shown(data))) > 50
 
@@ -120,4 +119,4 @@ def test_a_deep_tiff_with_white_as_zero_is_inverted(order):
     Image.fromarray((RAMP * 1000).astype(f"{order}u2")).save(data, "TIFF", tiffinfo={262: 0})
     expected = np.rint(RAMP * 255 / 63)
     assert np.array_equal(shown(data.getvalue())[..., 0], 255 - expected)
-    assert np.array_equal(shown(data.getvalue(), decoding=1)[..., 0], expected)
+    assert np.array_equal(shown(data.getvalue(), display_tags=False)[..., 0], expected)

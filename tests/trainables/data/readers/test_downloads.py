@@ -4,10 +4,16 @@ import pandas as pd
 import pytest
 
 from evenhand.trainables.data.readers.downloads import CHEXPERT_ALL
-from evenhand.trainables.data.sources import load_dataset
 from evenhand.trainables.errors import InputError
 from tests.trainables.data import samples
-from tests.trainables.data.samples import SHARED, labels_by_id, sizes, write_images, write_table
+from tests.trainables.data.samples import (
+    SHARED,
+    labels_by_id,
+    load_dataset,
+    sizes,
+    write_images,
+    write_table,
+)
 
 
 def load(name, path):

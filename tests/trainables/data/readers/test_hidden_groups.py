@@ -6,9 +6,9 @@ import re
 import numpy as np
 import pytest
 
+from evenhand.trainables.data.options import Options
 from evenhand.trainables.data.readers.hidden_groups import unused_groups
 from evenhand.trainables.data.readers.listing import Listing, new_rows
-from evenhand.trainables.data.readers.options import Options
 from tests.trainables.data import samples
 from tests.trainables.data.samples import offered, read, write_images, write_table
 

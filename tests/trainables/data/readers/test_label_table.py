@@ -2,10 +2,15 @@ import numpy as np
 import pytest
 
 from evenhand.trainables.data.readers.matching import Matcher
-from evenhand.trainables.data.sources import load_dataset
 from evenhand.trainables.errors import InputError
 from tests.trainables.data import samples
-from tests.trainables.data.samples import labels_by_id, sizes, write_images, write_table
+from tests.trainables.data.samples import (
+    labels_by_id,
+    load_dataset,
+    sizes,
+    write_images,
+    write_table,
+)
 
 COUNT = 24
 FILES = [f"i{i}.png" for i in range(COUNT)]

@@ -7,9 +7,8 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from evenhand.trainables.data.readers import medmnist
-from evenhand.trainables.data.sources import load_dataset
 from evenhand.trainables.errors import InputError
-from tests.trainables.data.samples import SHARED, needs_shared, sizes, write_npz
+from tests.trainables.data.samples import SHARED, load_dataset, needs_shared, sizes, write_npz
 
 FILE = "dermamnist_64.npz"
 

@@ -3,8 +3,8 @@ import pytest
 
 from evenhand.trainables.data.leaks import leak_warnings
 from evenhand.trainables.data.readers.splitting import assign, linked
-from evenhand.trainables.data.sources import load_dataset
 from tests.trainables.data import samples
+from tests.trainables.data.samples import load_dataset
 
 SHARES = [0.7, 0.1, 0.2]
 
