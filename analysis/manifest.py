@@ -91,9 +91,9 @@ class CellRecord:
 
 @dataclass(frozen=True)
 class SamplerRecord:
-    """The search that proposes and selects trials. Folders that name none used this default."""
+    """The search that proposes and selects trials."""
 
-    name: str = "tpe"
+    name: str = "gp"
     version: str = "1"
 
 
@@ -108,8 +108,7 @@ class Manifest:
     tasks: dict[str, TaskRecord] = field(default_factory=dict)
     cells: list[CellRecord] = field(default_factory=list)
     points: list[Point] = field(default_factory=list)
-    # The fixed values and ranges that the folder began with. Format 1 has none.
-    defaults: dict[str, Any] | None = None
+    defaults: dict[str, Any] = field(default_factory=dict)  # the ranges that the folder began with
 
     @property
     def search(self) -> dict[str, Any]:
@@ -155,7 +154,7 @@ class Manifest:
             {str(name): _read(TaskRecord, task) for name, task in record.get("tasks", {}).items()},
             [_read(CellRecord, cell) for cell in record.get("cells", ())],
             [_read(Point, point) for point in record.get("points", ())],
-            record.get("defaults"),
+            record.get("defaults") or {},
         )
 
 

@@ -13,8 +13,9 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 import typer
 
 import evenhand
-from evenhand.studies.cli import app, listings
+from evenhand.studies.cli import app
 from evenhand.studies.config import schema
+from evenhand.studies.workflows import listings
 from evenhand.trainables.data.options import Options
 from evenhand.trainables.recipe import SEARCHABLE, Recipe
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
-from evenhand.search_spaces import SPACES, format_1
+from evenhand.search_spaces import SPACES, neutral
 from evenhand.search_spaces.ranges import Choice, Fixed, Parameter, Range, Space
-from evenhand.search_spaces.shared import RECIPE_RANGES, RECIPE_RANGES_1
+from evenhand.search_spaces.shared import RECIPE_RANGES
 
 
 @dataclass(frozen=True)
@@ -15,20 +15,13 @@ class Defaults:
 
     methods: Mapping[str, Space] = field(default_factory=dict)
     recipe: Mapping[str, Range] = field(default_factory=dict)
-    # Format 1 gave every checkpoint timm's normalisation, and took DINO's student.
-    checkpoints_as_format_1: bool = False
-
-    @classmethod
-    def of_format_1(cls, used: Iterable[str]) -> Self:
-        kept = {name: format_1.SPACES[name] for name in used if name in format_1.SPACES}
-        return cls(kept, RECIPE_RANGES_1, checkpoints_as_format_1=True)
 
     def method(self, name: str) -> Space:
         if name not in self.methods:
             return SPACES[name]
-        kept, earlier = self.methods[name], earlier_values([name])
+        kept, idle = self.methods[name], neutral.PARAMS.get(name, {})
         gained = (key for key in SPACES[name] if key not in kept)
-        return kept | {key: Fixed(earlier.get(key, SPACES[name][key].fixed)) for key in gained}
+        return kept | {key: Fixed(idle.get(key, SPACES[name][key].fixed)) for key in gained}
 
     def recipe_range(self, key: str, optimizer: str, finetune: str) -> Range:
         name = f"{key}/{optimizer}/{finetune}"
@@ -41,19 +34,13 @@ class Defaults:
         return {
             "methods": {name: _written(space) for name, space in spaces.items()},
             "recipe": _written({**RECIPE_RANGES, **self.recipe}),
-            **({"checkpoints_as_format_1": True} if self.checkpoints_as_format_1 else {}),
         }
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Self:
         methods = {name: _read(space) for name, space in values["methods"].items()}
         recipe = {name: Range(**each) for name, each in values["recipe"].items()}
-        return cls(methods, recipe, values.get("checkpoints_as_format_1", False))
-
-
-def earlier_values(methods: Iterable[str]) -> dict[str, Any]:
-    """For each parameter that these methods gained after a release, the value that acts as then."""
-    return {key: value for name in methods for key, value in format_1.ADDED.get(name, {}).items()}
+        return cls(methods, recipe)
 
 
 def _written(space: Mapping[str, Parameter]) -> dict[str, dict[str, Any]]:

@@ -35,5 +35,3 @@ for _mode, (_adam, _sgd) in _RATES.items():
 for _optimizer in ("adam", "sgd", "nesterov"):
     RECIPE_RANGES[f"weight_decay/{_optimizer}/head"] = Range(0, 1e-5, 1, "log")
 RECIPE_RANGES["weight_decay/adamw/head"] = Range(0, 1e-3, 30, "log")
-
-RECIPE_RANGES_1 = {"weight_decay/adamw": _DECAY}  # where format 1 differs

@@ -13,12 +13,12 @@ import typer
 import yaml
 
 from evenhand.studies.cli import app as cli
-from evenhand.studies.cli import run_study as running
 from evenhand.studies.config import study_file
 from evenhand.studies.config.files import parse_yaml
 from evenhand.studies.config.schema import Study
 from evenhand.studies.config.study_file import load_study, resolve_model
-from evenhand.studies.results.folder import report
+from evenhand.studies.workflows import run_study as running
+from evenhand.studies.workflows.folders import report
 from evenhand.trainables.data.readers import medmnist
 from tests.analysis.folders import scores_table
 from tests.manual import PAGES, ROOT, blocks, commands

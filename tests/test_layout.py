@@ -15,7 +15,7 @@ import evenhand
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = ("analysis", "search_spaces", "studies", "trainables")
-FLOW = ("config", "search", "execution", "results", "cli")
+FLOW = ("migrations", "config", "search", "execution", "results", "workflows", "cli")
 LIBRARIES = {
     "ray": "evenhand.studies.execution.ray_internals",
     "torch": "evenhand.trainables.training.torch_internals",
@@ -123,8 +123,8 @@ def test_the_loop_and_the_methods_import_on_a_bare_machine():
 
 def test_analysis_and_reading_a_folder_need_no_torch_and_no_ray():
     code = (
-        "import evenhand.analysis.report.build, evenhand.studies.cli.terminal;"
-        "evenhand.compare, evenhand.report; assert 'torch' not in sys.modules"
+        "import evenhand.analysis.report.build, evenhand.studies.workflows.status;"
+        "evenhand.compare, evenhand.report, evenhand.status; assert 'torch' not in sys.modules"
     )
     run_without(["ray", "timm"], code)
 
@@ -150,3 +150,24 @@ def test_the_loop_names_no_method():
 def test_the_api_exports_what_it_lists_with_an_example(name):
     assert getattr(evenhand, name).__name__ == name
     assert "Example:" in getattr(evenhand, name).__doc__
+
+
+def test_every_command_has_its_function():
+    from typer.main import get_command
+
+    from evenhand.studies.cli.app import app
+
+    others = {"run": "run_study", "data": "describe_data", "list": "available"}
+    assert {others.get(name, name) for name in get_command(app).commands} <= set(dir(evenhand))
+
+
+def test_only_the_command_line_knows_a_terminal():
+    for name, tree in trees().items():
+        used = {each for each in imported(tree) if each.split(".")[0] in ("rich", "typer")}
+        assert ".cli" in name or used <= {"rich.filesize.decimal"}, name
+
+
+def test_only_the_migrations_name_an_old_format():
+    old = re.compile(r"format[ _][12]\b|0\.1\.0|earlier release|first release", re.IGNORECASE)
+    files = (path for package in PACKAGES for path in (ROOT / package).rglob("*.py"))
+    assert [p for p in files if p.parent.name != "migrations" and old.search(p.read_text())] == []

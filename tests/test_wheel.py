@@ -28,6 +28,7 @@ def test_the_installed_wheel_runs_the_first_example(tmp_path):
     assert install == ["pip", "install", "."]
     left_out = shutil.ignore_patterns(".*", "build", "*.egg-info", "findings", "fixtures")
     source = shutil.copytree(ROOT, tmp_path / "source", symlinks=True, ignore=left_out)
+    assert not any(path.is_symlink() for path in source.rglob("*"))  # a zip would lose them
     offline = ["--no-deps", "--no-index", "--quiet"]
     run(*PIP, "wheel", ".", "--no-build-isolation", *offline, "--wheel-dir", tmp_path, cwd=source)
     shutil.rmtree(source)
@@ -52,3 +53,12 @@ def test_the_installed_wheel_runs_the_first_example(tmp_path):
     assert "report.html" in printed
     assert "Verdict" in (out / "report.html").read_text()
     assert set(pd.read_csv(out / "rankings.csv")["arm"]) == {"fixed", "tuned", "transferred"}
+
+
+def test_the_editable_install_and_run_py_find_the_checkout(tmp_path):
+    where = "import evenhand.analysis.metrics as m; print(m.__file__)"
+    found = Path(run(sys.executable, "-c", where, cwd=tmp_path).strip())
+    assert found == ROOT / "analysis/metrics/__init__.py"
+    # Without `site`, nothing that is installed says where Evenhand is.
+    bare = ["env", f"PYTHONPATH={sysconfig.get_path('purelib')}", sys.executable, "-S"]
+    assert "--study" in run(*bare, ROOT / "studies/run.py", "--help", cwd=tmp_path)

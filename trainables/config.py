@@ -8,7 +8,6 @@ from evenhand.trainables.recipe import Recipe
 from evenhand.trainables.sections import Section
 from evenhand.trainables.user_code import Code, is_code, split_name
 
-FORMAT_VERSION = 2
 MOST_FOLDS = 20
 
 # Hyperparameters by name: those of the recipe and those of a method, side by side.

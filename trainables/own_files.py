@@ -21,6 +21,7 @@ from evenhand.trainables.errors import InputError, local_path
 LIST, SET_ASIDE = ".evenhand-files", "set_aside"
 ANY = "any"  # in place of a hash, for a temporary file whose random name is in the list
 PARTIAL = re.compile(r"(^|/)\.[0-9a-f]{32}\.partial$")
+MOST_TOLD = 10
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +38,7 @@ class OwnFiles:
         self.folder = local_path(folder).absolute()
         self._hashes: dict[str, list[str]] = {}  # the last two, since a write may be cut off
         self._read_to, self._reading = 0, threading.Lock()
+        self._moved = count()
         self._growing: dict[str, Any] = {}  # the running hashes of `append`
 
     def __reduce__(self) -> tuple[type, tuple[Path]]:
@@ -51,10 +53,10 @@ class OwnFiles:
         hashes = self._listed().get(name)
         return bool(hashes and (found := self._hash(name)) and {ANY, found} & {*hashes})
 
-    def claim(self, name: str) -> None:
-        """List a file that is known to be Evenhand's."""
+    def claim(self, name: str, unchanged: bool = True) -> None:
+        """List a file that Evenhand wrote. Unless it is `unchanged`, it is only ever set aside."""
         if found := self._hash(name):
-            self._note(name, found)
+            self._note(name, found if unchanged else "")
 
     def write(self, name: str, content: bytes) -> None:
         if self._hash(name) != hashlib.sha256(content).hexdigest():
@@ -199,7 +201,10 @@ class OwnFiles:
         free = next(each for each in places if not (self._obstacle(each) or os.path.lexists(each)))
         free.parent.mkdir(parents=True, exist_ok=True)
         path.rename(free)
-        log.warning(f"{path} is not as Evenhand wrote it, so it was moved to {free}.")
+        if (count_so_far := next(self._moved)) < MOST_TOLD:
+            log.warning(f"{path} may hold changes of yours, so it was moved to {free}.")
+        elif count_so_far == MOST_TOLD:
+            log.warning(f"Further such files were moved to {self.folder / SET_ASIDE} too.")
 
     def _note(self, name: str, digest: str | None) -> None:
         """None takes the name off the list."""

@@ -1,8 +1,8 @@
 """The recipe: the hyperparameters that every method has.
 
 A key is declared here once, with its traits. Study files, searches, sweeps, the names of runs
-and the report all read those traits, so a new key needs only this file and the code that uses it.
-Its default must train as before it existed, since stored runs lack the key.
+and the report all read those traits, so a new key needs this file, the code that uses it, and a
+line in `search_spaces/neutral.py`.
 """
 
 from collections.abc import Callable
@@ -116,17 +116,15 @@ class Recipe(Section):
         self._require("layer_decay", 0.01, 1)
         self._require("drop_path", 0, 0.9)
 
-    def changes(self, roles: frozenset[Role]) -> dict[str, Any]:
-        """The keys that are not at their default, of those that a method of these roles reads."""
+    def effective_changes(self, roles: frozenset[Role]) -> dict[str, Any]:
+        """The keys that are not at their default, and that affect a method of these roles."""
         return {
             key.name: getattr(self, key.name)
             for key in fields(self)
-            if getattr(self, key.name) != key.default and TRAITS[key.name].role in (None, *roles)
+            if getattr(self, key.name) != key.default
+            and TRAITS[key.name].role in (None, *roles)
+            and TRAITS[key.name].acts(self)
         }
-
-    def effective_changes(self, roles: frozenset[Role]) -> dict[str, Any]:
-        """The same, without keys that the others leave idle, such as Adam's `momentum`."""
-        return {k: v for k, v in self.changes(roles).items() if TRAITS[k].acts(self)}
 
 
 TRAITS: dict[str, Traits] = {key.name: key.metadata["traits"] for key in fields(Recipe)}

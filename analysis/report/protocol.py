@@ -204,7 +204,7 @@ def _software(study: Study) -> Iterator[str]:
         )
     for key, label in (("versions", "Software"), ("compute", "Compute")):
         if values := getattr(study.manifest, key):
-            yield f"{label}: {', '.join(f'{name} {value}' for name, value in values.items())}."
+            yield f"{label}: {', '.join(f'{k} {v}' for k, v in values.items() if v)}."
 
 
 def _range(name: str, bounds: dict[str, Any]) -> str:

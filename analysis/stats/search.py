@@ -62,7 +62,7 @@ def winnable(trials: pd.DataFrame) -> pd.Series:
 
 
 def selected(trials: pd.DataFrame) -> pd.DataFrame:
-    """The trial of each search that became its tuned arm. Older tables took the best score."""
+    """The trial of each search that became its tuned arm. If a table does not say, the best."""
     if "selected" in trials:
         return trials[trials["selected"].astype(bool)].sort_values("repeat", kind="stable")
     ended = trials[winnable(trials).notna()].sort_values(["repeat", "trial"])

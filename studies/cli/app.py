@@ -1,19 +1,20 @@
-"""The command line. Commands import what they need, so that `--help` answers at once."""
+"""The command line. A workflow is imported when it is called, so `--help` answers at once."""
 
 import json
-import logging
 import os
 import signal
 import sys
 from enum import StrEnum
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
+import evenhand
 from evenhand.analysis.errors import AnalysisError
-from evenhand.studies.cli import model_commands
+from evenhand.studies.cli import model_commands, printing
 from evenhand.studies.cli.options import (
     Address,
     AsJson,
@@ -31,12 +32,12 @@ from evenhand.studies.cli.options import (
     Workers,
     data_source,
     study_changes,
+    with_commas,
 )
+from evenhand.studies.workflows.narration import narrated
 from evenhand.trainables.errors import InputError
 from evenhand.trainables.job_files import StoreError
-from evenhand.trainables.own_files import OwnFiles, new_file
 from evenhand.trainables.start_up import collector_paused, keep_imports_out_of_collection
-from evenhand.trainables.user_code.trust import permission
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 STOPPED = (
@@ -52,6 +53,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+@app.callback()
+def _narrate(context: typer.Context) -> None:
+    context.with_resource(narrated(show=printing.show))
 
 
 class CacheAction(StrEnum):
@@ -91,27 +97,29 @@ def run(
     ] = False,
 ) -> None:
     """Run, resume or extend a study."""
-    from evenhand.studies.cli.clock import Clock
+    from evenhand.studies.workflows.clock import Clock
 
     clock = Clock(time) if time else None  # before the imports, which take seconds
     with collector_paused():
-        from evenhand.studies.cli.run_study import run_study
+        run_study = evenhand.run_study
 
         keep_imports_out_of_collection()
 
     changes = study_changes(settings, data, methods, backbones, trials, seeds, epochs)
     try:
-        result = run_study(
-            study,
-            out,
-            changes=changes,
-            address=address,
-            workers=workers,
-            wait_for_nodes=wait_for_nodes,
-            trust_code=trust_code,
-            retrain=retrain,
-            time=clock,
-        )
+        with printing.progress_bar() as progress:
+            result = run_study(
+                study,
+                out,
+                changes=changes,
+                address=address,
+                workers=workers,
+                wait_for_nodes=wait_for_nodes,
+                trust_code=trust_code,
+                retrain=retrain,
+                time=clock,
+                progress=progress,
+            )
     except KeyboardInterrupt:
         typer.echo(STOPPED, err=True)
         raise typer.Exit(INTERRUPTED) from None
@@ -134,28 +142,24 @@ def plan(
     trust_code: TrustCode = False,
 ) -> None:
     """Check a study and estimate its cost, without training it."""
-    from evenhand.studies.cli.plan import plan_study
-
     changes = study_changes(settings, data, methods, backbones, trials, seeds, epochs)
-    with permission(trust_code):
-        plan_study(study, out, changes, address, workers)
+    evenhand.plan(
+        study, out, changes=changes, address=address, workers=workers, trust_code=trust_code
+    )
 
 
 @app.command()
 def status(folder: Folder) -> None:
     """Show progress, failures and standings, also while the study runs."""
-    from evenhand.studies.cli.terminal import new_console, print_status
-    from evenhand.studies.results.folder import read_status
+    from evenhand.studies.workflows.status import status_lines
 
-    print_status(read_status(folder), new_console())
+    printing.show_all(status_lines(evenhand.status(folder)))
 
 
 @app.command()
 def report(folder: Folder) -> None:
     """Rebuild the tables and the report from a study's folder."""
-    from evenhand.studies.results.folder import report
-
-    typer.echo(f"Report: {report(folder)}")
+    typer.echo(f"Report: {evenhand.report(folder)}")
 
 
 @app.command()
@@ -171,13 +175,11 @@ def compare(
     focus: Annotated[str | None, Option(help="The method that the verdict is about.")] = None,
 ) -> None:
     """Give anyone's scores the same analysis."""
-    from evenhand.studies.cli.compare import compare
-
     if bare := [each for each in column or () if "=" not in each]:
         raise InputError(f"--column takes ROLE=NAME, such as score=test/auc, not '{bare[0]}'.")
     pairs = (each.split("=", 1) for each in column or ())
     columns = {role.strip().lower(): name.strip() for role, name in pairs}
-    typer.echo(f"Report: {compare(file, out, columns=columns, focus=focus, quiet=False)}")
+    typer.echo(f"Report: {evenhand.compare(file, out, columns=columns, focus=focus)}")
 
 
 @app.command()
@@ -189,9 +191,7 @@ def bundle(
     ] = False,
 ) -> None:
     """Pack a study for a reviewer: its code and results, without images or your paths."""
-    from evenhand.studies.results.bundle import write_bundle
-
-    write_bundle(folder, out, keep_names)
+    evenhand.bundle(folder, out, keep_names=keep_names)
     names = "by their names" if keep_names else "by running numbers"
     typer.echo(
         f"Wrote {out}. It holds your code and your study's keys as you wrote them, and the labels "
@@ -205,12 +205,10 @@ def merge(
     out: Annotated[Path, Option(help="A new folder.")],
 ) -> None:
     """Join folders that ran parts of one study."""
-    from evenhand.studies.cli.terminal import new_console, print_status
-    from evenhand.studies.results.merge import merge
+    from evenhand.studies.workflows.status import status_lines
 
-    page, status = merge(folders, out)
-    print_status(status, new_console())
-    typer.echo(f"Report: {page}")
+    printing.show_all(status_lines(evenhand.merge(folders, out)))
+    typer.echo(f"Report: {out / 'report.html'}")
 
 
 app.command()(model_commands.train)
@@ -224,18 +222,16 @@ def check(
     file: Annotated[str, Argument(metavar="FILE.py", help="Or FILE.py:Class, for one of several.")],
 ) -> None:
     """Try a method of your own: does it learn, resume exactly and use its parameters?"""
-    from evenhand.studies.cli.check import check
-
-    raise typer.Exit(0 if check(file) else FAILED)
+    findings = chain(*evenhand.check(file).values())
+    raise typer.Exit(0 if all(each.good for each in findings) else FAILED)
 
 
 @app.command()
 def doctor(address: Address = None, backbones: Backbones = "resnet18.a1_in1k") -> None:
     """Try every node's packages, disk and GPUs, and say what to mend."""
-    from evenhand.studies.cli.doctor import doctor
-
-    names = [name.strip() for name in (backbones or "").split(",") if name.strip()]
-    raise typer.Exit(0 if doctor(address, names) else FAILED)
+    problems = evenhand.doctor(address, with_commas(backbones))
+    printing.show_all(f"To mend: {each}" for each in problems)
+    raise typer.Exit(FAILED if problems else 0)
 
 
 @app.command("data")
@@ -253,26 +249,11 @@ def show_data(
     as_json: AsJson = False,
 ) -> None:
     """Show what is read: splits, class counts, duplicates and leaks."""
-    from evenhand.studies.cli.data_summary import data_block, print_summary, sample_sheet, summarise
-    from evenhand.studies.cli.terminal import new_console
-    from evenhand.studies.config.data_keys import resolve_source
-    from evenhand.trainables.data.sources import load_dataset
-
-    dataset = load_dataset(resolve_source(data_source(source, "SOURCE"), Path.cwd()), seed)
-    if sheet:
-        content = sample_sheet(dataset)
-        if not (sheet.is_file() and sheet.read_bytes() == content):
-            with new_file(sheet, "--sheet") as file:
-                file.write(content)
-    elif not as_json:
-        sheet = Path("results", "samples", f"{dataset.train.fingerprint[:8]}.png")
-        OwnFiles(sheet.parent).write(sheet.name, sample_sheet(dataset))
-    summary = summarise(dataset, near_duplicates)
-    if as_json:
-        return typer.echo(json.dumps(summary, indent=2))
-    print_summary(summary, new_console())
-    typer.echo(f"Sample images: {sheet}\n\nThese keys of a task state every choice that was made:")
-    return typer.echo(data_block(summary, seed))
+    given, drawn = data_source(source, "SOURCE"), sheet or not as_json
+    found = evenhand.describe_data(given, seed=seed, near_duplicates=near_duplicates, sheet=drawn)
+    printing.show_all(
+        [json.dumps(found, indent=2)] if as_json else printing.data_lines(found, seed)
+    )
 
 
 @app.command()
@@ -286,9 +267,8 @@ def cache(
     ] = None,
 ) -> None:
     """List the decoded images and the features that are kept on disk, or clear them."""
-    from evenhand.studies.cli.cache import clear_cache, print_cache
-
-    clear_cache(which or []) if action == CacheAction.clear else print_cache()
+    clear = action == CacheAction.clear
+    printing.show_all(printing.cache_lines(evenhand.cache(*which or (), clear=clear), clear))
 
 
 @app.command("list")
@@ -297,27 +277,8 @@ def show_list(
     as_json: AsJson = False,
 ) -> None:
     """List methods, backbones, datasets or studies."""
-    from evenhand.studies.cli import listings
-
-    rows = getattr(listings, kind.value)()
-    if as_json:
-        return typer.echo(json.dumps(rows, indent=2))
-    hidden = ("name", "fixed", "space")
-    for row in rows:
-        details = {key: value for key, value in row.items() if value and key not in hidden}
-        if len(details) == 1:
-            typer.echo(f"{row['name']}  ({details.popitem()[1]})")
-            continue
-        typer.secho(row["name"], bold=True)
-        for key, value in details.items():
-            text = "; ".join(value) if isinstance(value, list) else value
-            typer.echo(f"  {key.replace('_', ' ')}: {text}")
-    return None
-
-
-class _Warnings(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        typer.secho(f"Warning: {record.getMessage()}", fg="yellow")
+    rows = evenhand.available(kind.value)
+    printing.show_all([json.dumps(rows, indent=2)] if as_json else printing.listing_lines(rows))
 
 
 def _hang_up(*_: Any) -> None:
@@ -336,7 +297,6 @@ def main(arguments: list[str] | None = None) -> None:
     # A closed terminal sends this, which `nohup` asks to ignore.
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         signal.signal(signal.SIGHUP, _hang_up)
-    logging.getLogger("evenhand").handlers = [_Warnings()]
     try:
         app(arguments, prog_name="evenhand")
     except (InputError, AnalysisError) as error:

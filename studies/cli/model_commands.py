@@ -6,14 +6,15 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+import evenhand
 from evenhand.studies.cli.options import (
     ModelFolder,
     Prevalence,
     TrustCode,
     data_source,
+    with_commas,
 )
 from evenhand.trainables.own_files import new_file, refuse_existing
-from evenhand.trainables.user_code.trust import permission
 
 
 def train(
@@ -30,11 +31,9 @@ def train(
     trust_code: TrustCode = False,
 ) -> None:
     """Train and calibrate one exported configuration, without Ray."""
-    from evenhand.studies.cli.train import train
-
     asked = {"specificity": specificity, "sensitivity": sensitivity}
     threshold = {name: level for name, level in asked.items() if level is not None} or None
-    train(
+    evenhand.train(
         config,
         out,
         seed=seed,
@@ -59,10 +58,9 @@ def predict(
 ) -> None:
     """Give class probabilities for new images."""
     from evenhand.analysis.report.export import to_csv
-    from evenhand.studies.cli.predict import predict
 
     refuse_existing(out, "--out")
-    table = predict(models, images, trust_code=trust_code)
+    table = evenhand.predict(models, images, trust_code=trust_code)
     with new_file(out, "--out") as file:
         file.write(to_csv(table).encode())
     typer.echo(f"Wrote the probabilities of {len(table):,} images to {out}")
@@ -79,11 +77,10 @@ def evaluate(
     trust_code: TrustCode = False,
 ) -> None:
     """Score a stored model on labelled data."""
-    from evenhand.studies.cli.evaluate import evaluate
-
-    columns = [name.strip() for name in (subgroups or "").split(",") if name.strip()]
-    with permission(trust_code):
-        evaluate(model, data_source(data, "DATA"), out, columns, prevalence)
+    source, columns = data_source(data, "DATA"), with_commas(subgroups)
+    evenhand.evaluate(
+        model, source, out, subgroups=columns, prevalence=prevalence, trust_code=trust_code
+    )
 
 
 def export(
@@ -93,7 +90,4 @@ def export(
     trust_code: TrustCode = False,
 ) -> None:
     """Write a model for use without Evenhand, and check it against `predict`."""
-    from evenhand.studies.cli.export import export_onnx
-
-    with permission(trust_code):
-        typer.echo(export_onnx(model, onnx, images))
+    evenhand.export(model, onnx, images=images, trust_code=trust_code)

@@ -54,3 +54,7 @@ def study_changes(settings: list[str] | None, *shortcuts: Any) -> dict[str, Any]
             raise InputError(f"--set takes KEY=VALUE, such as recipe.lr=1e-3, not '{setting}'.")
         changes[key.strip()] = parse_yaml(value, f"--set {key}")
     return changes
+
+
+def with_commas(text: str | None) -> list[str]:
+    return [name.strip() for name in (text or "").split(",") if name.strip()]

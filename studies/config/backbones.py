@@ -23,7 +23,7 @@ from evenhand.trainables.errors import InputError
 from evenhand.trainables.user_code import Code
 
 
-def backbone_config(entry: BackboneEntry, as_format_1: bool) -> tuple[Backbone, str]:
+def backbone_config(entry: BackboneEntry) -> tuple[Backbone, str]:
     """The backbone as its runs get it, and a remark on what was chosen for it."""
     keys = {key.name for key in fields(Backbone)}
     try:
@@ -34,32 +34,25 @@ def backbone_config(entry: BackboneEntry, as_format_1: bool) -> tuple[Backbone, 
         return replace(backbone, sources=dict(Code.read(entry.model).texts)), ""
     if entry.weights in ("pretrained", "random"):
         return backbone, ""
-    origin, remarks = read_origin(Path(entry.weights)), []
-    if as_format_1 and origin.student_and_teacher and not backbone.prefix:
+    origin = read_origin(Path(entry.weights))
+    if entry.dino == "student" and origin.student_and_teacher and not backbone.prefix:
         backbone = replace(backbone, prefix="student")
-        remarks.append("This folder began with DINO's student, and keeps it")
-    if not (backbone.mean or hub.is_stored(backbone.model)):
-        backbone, remark = _normalised_for_file(backbone, entry.name, as_format_1)
-        remarks.append(remark)
-    return backbone, ". ".join(filter(None, remarks))
-
-
-def _normalised_for_file(backbone: Backbone, name: str, as_format_1: bool) -> tuple[Backbone, str]:
-    """timm's normalisation belongs to timm's weights. A checkpoint does not record its own."""
-    origin = read_origin(Path(backbone.weights))
+    if backbone.mean or hub.is_stored(backbone.model):
+        return backbone, ""
+    # timm's normalisation belongs to timm's weights. A checkpoint does not record its own.
     tagged, usual = "." in backbone.model, timm_models.normalisation(backbone.model)
     if not origin.one_channel and (tagged or usual in (None, (IMAGENET_MEAN, IMAGENET_STD))):
         return backbone, "If the file was trained with another, give `mean` and `std`"
-    if as_format_1:
+    if entry.normalisation == "model":
         return backbone, (
-            "Warning: that is timm's normalisation, which this folder began with and keeps. MAE, "
-            "RETFound and DINO need ImageNet's: give `mean` and `std`, or a new --out"
+            "Warning: that is timm's normalisation, as `normalisation: model` asks. MAE, RETFound "
+            "and DINO need ImageNet's: give `mean` and `std`"
         )
     if origin.imagenet_code and not origin.one_channel:
         remark = f"That is ImageNet's, since the file was written by {origin.imagenet_code}'s code"
         return replace(backbone, mean=IMAGENET_MEAN, std=IMAGENET_STD), remark
     raise InputError(
-        f"Backbone '{name}': {Path(backbone.weights).name} does not say how its images were "
+        f"Backbone '{entry.name}': {Path(backbone.weights).name} does not say how its images were "
         "normalised, and a wrong guess would silently lower every score. Give the backbone `mean` "
         f"and `std`. MAE, RETFound and DINO use ImageNet's: mean: {list(IMAGENET_MEAN)}, std: "
         f"{list(IMAGENET_STD)}. Google's ViTs use mean: 0.5, std: 0.5."

@@ -9,7 +9,7 @@ from evenhand.search_spaces.defaults import Defaults
 from evenhand.studies.config import spaces
 from evenhand.studies.config.data_keys import resolve_source, resolve_sources
 from evenhand.studies.config.files import paths_as_text, read_mapping
-from evenhand.studies.config.method_specs import default_space, earlier_params
+from evenhand.studies.config.method_specs import default_space, neutral_params
 from evenhand.studies.config.paths import is_path, renamed, with_texts
 from evenhand.studies.config.preparation import prepare
 from evenhand.studies.config.schema import Ood, Study
@@ -99,7 +99,7 @@ def _code_places(sources: Mapping[str, str], base: Path) -> dict[str, str]:
 
 
 def _checked_method(method: MethodConfig, where: str) -> MethodConfig:
-    params = earlier_params(method) | method.params  # a file of an earlier release lacks these
+    params = neutral_params(method) | method.params
     space = spaces.method_space(default_space(method, Defaults(), where), params, {}, where)
     return replace(method, params={name: parameter.fixed for name, parameter in space.items()})
 

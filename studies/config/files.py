@@ -8,15 +8,13 @@ from typing import Any
 
 import yaml
 
-from evenhand.trainables.config import FORMAT_VERSION
+from evenhand.studies.migrations import FORMAT_VERSION, upgrade
+from evenhand.studies.migrations.stored import Stored
 from evenhand.trainables.errors import InputError, local_path
 
 MAX_YAML_BYTES, MAX_STORED_BYTES = 1 << 20, 64 << 20  # as typed, and as written by Evenhand
 MAX_ALIAS_BYTES = 1_000_000
 MAX_DIGITS = 100
-# Each format so far only adds keys to the one before.
-READABLE_FORMATS = range(1, FORMAT_VERSION + 1)
-
 # Comments, so that a program which loads and saves the file drops both.
 FIRST_LINE = b"# Written by Evenhand. Keep the last line, which shows that the file is whole.\n"
 LAST_LINE = b"# End of file.\n"
@@ -80,8 +78,8 @@ def _limit_aliases(node: yaml.Node, allowed: int) -> None:
             raise ValueError(f"its aliases expand it by over {MAX_ALIAS_BYTES:,} characters")
 
 
-def read_mapping(path: Path) -> dict[str, Any]:
-    """A YAML file of keys and values. One that this product wrote must be of a known format."""
+def read_mapping(path: Path, stored: Stored | None = None) -> dict[str, Any]:
+    """A YAML file of keys and values, in today's format. `stored` is migrated with a study."""
     try:
         with local_path(path).open("rb") as file:
             content = file.read(MAX_STORED_BYTES + 1)
@@ -99,12 +97,7 @@ def read_mapping(path: Path) -> dict[str, Any]:
     values = parse_yaml(content, path)
     if not isinstance(values, dict):
         raise InputError(f"{path} must hold keys and values, such as `name: blood`.")
-    if (version := values.pop("format_version", FORMAT_VERSION)) not in READABLE_FORMATS:
-        raise InputError(
-            f"{path} has format_version {version}, and this Evenhand reads up to "
-            f"{FORMAT_VERSION}. Upgrade Evenhand."
-        )
-    return values
+    return upgrade(values, path, stored)
 
 
 def to_yaml(values: dict[str, Any]) -> bytes:

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-from evenhand.search_spaces.defaults import Defaults, earlier_values
+from evenhand.search_spaces import neutral
+from evenhand.search_spaces.defaults import Defaults
 from evenhand.search_spaces.ranges import Choice, Fixed, Parameter, Range, Searched, Space
 from evenhand.studies.config import spaces
 from evenhand.studies.config.schema import MethodEntry, Study, TaskEntry
@@ -187,11 +188,10 @@ def default_space(method: MethodConfig, defaults: Defaults, where: str) -> Space
     return space
 
 
-def earlier_params(method: MethodConfig) -> Values:
-    """The parameters that its parts have gained since a release, at values that act as then."""
-    return earlier_values(
-        base.name for part in part_classes(method) for base in inherited(part)[:1]
-    )
+def neutral_params(method: MethodConfig) -> Values:
+    """The values at which some of its parameters have no effect."""
+    built_in = (base.name for part in part_classes(method) for base in inherited(part)[:1])
+    return {key: value for name in built_in for key, value in neutral.PARAMS.get(name, {}).items()}
 
 
 def import_warnings(specs: list[MethodSpec]) -> list[str]:

@@ -44,7 +44,7 @@ def prepare(written: Study) -> PreparedStudy:
         written = written.model_copy(update={"focus": _focus(study.focus, tasks)})
     cells = []
     for entry in study.backbones:
-        backbone, remark = backbone_config(entry, study.defaults.checkpoints_as_format_1)
+        backbone, remark = backbone_config(entry)
         architecture = describe(backbone)
         by_size: dict[tuple[int, int], list[PreparedTask]] = {}
         for task in tasks:

@@ -96,8 +96,12 @@ class BackboneEntry(Section):
         pooling: How the features are made from the model's output: the class token, the mean, the
             maximum, or the first two side by side. By default it is the model's own way.
         prefix: A part of the tensors' names, which picks one network from a checkpoint of several.
+        dino: Which network to take from a checkpoint of DINO's. By default it is the teacher.
+        normalisation: With `model`, a checkpoint without `mean` and `std` gets those of timm's
+            model, whatever code wrote it.
     """
 
+    kept = ("dino", "normalisation")
     name: Name
     model: str
     weights: str = "pretrained"
@@ -107,6 +111,8 @@ class BackboneEntry(Section):
     std: Channels | None = None
     pooling: config.Pooling | None = None
     prefix: str | None = None
+    dino: Literal["teacher", "student"] | None = None
+    normalisation: Literal["model"] | None = None
 
     @classmethod
     def expand(cls, values: Any) -> Any:
@@ -252,8 +258,8 @@ class Search(Section):
     """The keys under `search`.
 
     Attributes:
-        sampler: What proposes the trials: `gp`, `tpe`, `random` or a Python file. A new study takes
-            `gp`, and a folder keeps its sampler.
+        sampler: What proposes the trials: `gp`, `tpe`, `random` or a Python file. A folder keeps
+            its sampler.
         trials: How many configurations each method tries, on each task and backbone. With 0, only
             the fixed arm runs.
         startup: How many of the trials are chosen before any result is known, the fixed one
@@ -262,18 +268,22 @@ class Search(Section):
         repeats: How often the whole search is made, each time with its own final seeds.
         share: Whether a derived method reuses the networks of its parent's trials. If not, it
             trains its own, at full cost.
+        parent_trial: Which of its parent's trials a derived method's trial stands on: the `best` so
+            far, or the one of the `same` number. With `same`, no parameter is swept.
         per_fold: Whether each fold of a cross-validation has a search of its own.
         pruning: With `asha`, trials that look bad are stopped early.
         seed: Draws other start trials and proposals.
         space: Replaces ranges, for every method that has the key.
     """
 
-    sampler: Annotated[str, AfterValidator(name_or_file)] | None = None
+    kept = ("sampler", "parent_trial")
+    sampler: Annotated[str, AfterValidator(name_or_file)] = "gp"
     trials: int = Field(default=12, ge=0, le=10_000)
     startup: int = Field(default=5, ge=1, le=1024)
     parallel: int = Field(default=2, ge=1)
     repeats: int = Field(default=1, ge=1, le=100)
     share: bool = True
+    parent_trial: Literal["best", "same"] = "best"
     per_fold: bool = True
     pruning: Literal["none", "asha"] = "none"
     seed: int = Field(default=0, ge=0, lt=2**20)

@@ -12,7 +12,7 @@ from evenhand.studies.config.files import paths_as_text, read_mapping
 from evenhand.studies.config.paths import absolute
 from evenhand.studies.config.schema import MethodEntry, Ood, Study, backbone_name, usual_name
 from evenhand.studies.config.sweeps import resolve_values
-from evenhand.studies.config.validation import validated
+from evenhand.studies.config.validation import AS_TYPED, validated
 from evenhand.trainables.data.options import PATH_KEYS
 from evenhand.trainables.errors import InputError, local_path, unknown
 from evenhand.trainables.user_code import is_code, split_name, trust
@@ -36,7 +36,7 @@ def load_study(source: str | Path, changes: Mapping[str, Any] | None = None) -> 
     if study.sweep:  # before the command line adds paths of its own
         resolve_values(study.sweep, path.parent)
     if changes:
-        values = study.model_dump(mode="json")
+        values = study.model_dump(mode="json", context=AS_TYPED)
         for key, value in paths_as_text(changes).items():
             _change(values, key, value)
         study = validated(Study, values, f"{path.name} with the command line's changes")
@@ -75,8 +75,8 @@ def resolve_paths(study: Study, base: Path) -> Study:
             raise InputError(f"Task '{name}' has no data: give `--data`, or its `data` key.")
         task.ood = task.ood and task.ood.resolved(base)
         task.external = resolve_sources(task.external, base)
-    if (sampler := study.search.sampler) and sampler.endswith(".py"):
-        study.search.sampler = absolute(sampler, base)
+    if study.search.sampler.endswith(".py"):
+        study.search.sampler = absolute(study.search.sampler, base)
     for entry in study.method_entries():
         _resolve_method(entry, base)
     for backbone in study.backbones:

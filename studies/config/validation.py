@@ -4,7 +4,7 @@ import json
 import re
 import unicodedata
 from dataclasses import fields
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -12,8 +12,10 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    SerializationInfo,
     TypeAdapter,
     ValidationError,
+    model_serializer,
     model_validator,
 )
 
@@ -34,9 +36,13 @@ _WORDS = {
     "precision",
     "over",
     "pooling",
+    "dino",
+    "normalisation",
+    "parent_trial",
 }
 _WORDS |= {name for name, default in vars(Recipe()).items() if isinstance(default, str)}
 
+AS_TYPED = "as typed"
 T = TypeVar("T")
 
 
@@ -94,6 +100,18 @@ Channels = Annotated[tuple[float, float, float], BeforeValidator(_for_each_chann
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+    # Where a study file leaves one of these keys out, a folder keeps the value that it has.
+    kept: ClassVar[tuple[str, ...]] = ()
+
+    @model_serializer(mode="wrap")
+    def _serialise(self, usual: Any, info: SerializationInfo) -> dict[str, Any]:
+        """With the context `as typed`, the kept keys that were not given stay out."""
+        unset = {*self.kept} - self.model_fields_set if info.context == AS_TYPED else ()
+        return {key: value for key, value in usual(self).items() if key not in unset}
+
+    def inherit(self, stored: dict[str, Any]) -> None:
+        for key in {*self.kept} & stored.keys() - self.model_fields_set:
+            setattr(self, key, getattr(type(self).model_validate(stored), key))
 
     @model_validator(mode="before")
     @classmethod

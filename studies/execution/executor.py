@@ -1,6 +1,7 @@
 """Runs a queue on Ray, which is started or joined only when it is first needed."""
 
 import contextlib
+import logging
 import math
 import signal
 import threading
@@ -8,6 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from evenhand.analysis.report.words import counted
 from evenhand.studies.config.cells import PreparedStudy
 from evenhand.studies.execution import cluster, memory
 from evenhand.studies.execution.resources import RunResources, worker_hardware
@@ -23,6 +25,8 @@ from evenhand.trainables.job import Inputs
 from evenhand.trainables.job_files import Exchange
 from evenhand.trainables.records import Curve
 from evenhand.trainables.training.gpu_faults import own_gpu_fault
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -92,9 +96,7 @@ class RayExecutor(contextlib.ExitStack):
         with self._exchange(queue.store) as exchange:
             searcher.run(exchange)
 
-    def compute_features(
-        self, runs: RunFactory, store: RunStore, announce: Callable[[str, int], None]
-    ) -> None:
+    def compute_features(self, runs: RunFactory, store: RunStore) -> None:
         """Fill the driver's cache with all the features that the study's runs will read."""
         asked = self.resources
         from evenhand.studies.execution.encoder_pool import EncoderPool
@@ -102,7 +104,10 @@ class RayExecutor(contextlib.ExitStack):
         for backbone, wanted in wanted_features(runs.cells).items():
             cache = feature_cache(backbone, runs.compute)
             if missing := cache.count_missing(wanted):
-                announce(backbone.name, missing)
+                log.info(
+                    f"Encoding {counted(missing, 'image')} with {backbone.name}, once for all runs "
+                    "and later studies. If you stop, it goes on where it was."
+                )
                 weights = runs.weights_file(backbone)
                 inputs = Inputs(
                     (), (), backbone.architecture, backbone.size, weights, (), backbone.probe

@@ -11,6 +11,7 @@ from evenhand.studies.config.cells import PreparedStudy, PreparedTask
 from evenhand.studies.config.schema import Study
 from evenhand.studies.config.sweeps import expand
 from evenhand.studies.config.validation import validated
+from evenhand.studies.migrations import EARLIER_READINGS
 from evenhand.studies.results.changes import differences
 from evenhand.studies.results.folder import MANIFEST, read_manifest, refuse_foreign_files
 from evenhand.trainables.data.options import as_mapping
@@ -67,17 +68,17 @@ def _data_change(folder: Path, stored: Manifest, task: PreparedTask) -> str:
     if cause := "; ".join(differences(*keys)):
         return f"{start} ({cause}). Give a new --out."
 
-    former = _former_keys(task, held)
+    restoring = _keys_for_stored_data(task, held)
     cause = (
         "the files are the same, but this version of Evenhand reads them differently"
-        if former
+        if restoring
         else "the images or labels themselves changed, or how this version of Evenhand reads them"
     )
     lines = [f"{start} ({cause}). Give a new --out.", *_differences(held, task)]
     lines.append(f"Nothing in {folder} was changed, and `evenhand report` still opens it.")
-    if former:
+    if restoring:
         lines.append(
-            f"To go on there with the earlier reading, add {written(former)} to the task's `data`."
+            f"To go on with the earlier reading, add {written(restoring)} to the task's `data`."
         )
     return "\n".join(lines)
 
@@ -99,20 +100,15 @@ def _counted(classes: list[str], counts: dict[str, list[int]]) -> list[str]:
     return [f"The classes are {some(classes, 20)}.", f"The labels number {sizes}."]
 
 
-def _former_keys(task: PreparedTask, held: TaskRecord) -> dict[str, Any]:
+def _keys_for_stored_data(task: PreparedTask, held: TaskRecord) -> dict[str, Any]:
     """The data keys that give the stored data again, if there are any."""
-    former: dict[str, Any] = {
-        "header": True,
-        "group_header": False,
-        "resplit": True,
-        "multilabel": False,
-    }
-    former |= {"skip_extras": False, "split_column": False, "remaining_class": False}
-    former = former | {"class_folder": "first", "display_tags": False}
-    for size in (1, 2):
-        for keys in map(dict, combinations(former.items(), size)):
-            with suppress(InputError):
-                data, _ = load_task(replace(task.config, data=as_mapping(task.config.data) | keys))
-                if data.fingerprints == held.fingerprints:
-                    return keys
-    return {}
+
+    def read(keys: dict[str, Any]) -> dict[str, str]:
+        with suppress(InputError):
+            source = as_mapping(task.config.data) | keys
+            return load_task(replace(task.config, data=source))[0].fingerprints
+        return {}
+
+    acting = [(k, v) for k, v in EARLIER_READINGS.items() if read({k: v}) != task.data.fingerprints]
+    tried = (dict(keys) for size in (1, 2, 3) for keys in combinations(acting, size))
+    return next((keys for keys in tried if read(keys) == held.fingerprints), {})

@@ -20,7 +20,7 @@ from evenhand.analysis.stats.clinical import SUBGROUPS, read_subgroups
 from evenhand.studies.config.files import to_yaml
 from evenhand.studies.config.paths import paths_in, renamed, with_texts
 from evenhand.studies.results import withheld
-from evenhand.studies.results.folder import MANIFEST, read_manifest
+from evenhand.studies.results.folder import MANIFEST, read_manifest, read_store
 from evenhand.studies.results.numbering import Numbers
 from evenhand.studies.results.outputs import output_files
 from evenhand.studies.results.store import (
@@ -57,7 +57,7 @@ BINARY = (".npz", ".pdf")
 
 
 def write_bundle(folder: Path, out: Path, keep_names: bool = False) -> None:
-    manifest, store = read_manifest(folder), Store.of(folder)
+    manifest, store = read_manifest(folder), read_store(folder)
     if refuse_existing(out, "--out").suffix.lower() != ".zip":
         raise InputError(f"--out must name a new .zip file, not {out}.")
     if store.is_busy() or not store.index():
@@ -78,7 +78,7 @@ def write_bundle(folder: Path, out: Path, keep_names: bool = False) -> None:
     # This file has no name, so a kill leaves nothing behind.
     with tempfile.TemporaryFile() as scratch:
         with zipfile.ZipFile(scratch, "w") as archive:
-            for name, content in _contents(folder, manifest, keep_names, archive.read):
+            for name, content in _contents(store, manifest, keep_names, archive.read):
                 add(name, content)
             for name, content in report_files(read_study(zipfile.Path(archive))).items():
                 add(name, content)
@@ -88,10 +88,9 @@ def write_bundle(folder: Path, out: Path, keep_names: bool = False) -> None:
 
 
 def _contents(
-    folder: Path, manifest: Manifest, keep_names: bool, packed: Callable[[str], bytes]
+    store: Store, manifest: Manifest, keep_names: bool, packed: Callable[[str], bytes]
 ) -> Iterator[tuple[str, bytes]]:
     """All but the report. `packed` reads a file that was given earlier."""
-    store = Store.of(folder)
     codes = _code(manifest, store)
     places = withheld.code_places(codes) | withheld.data_places(manifest.settings, keep_names)
 
@@ -113,7 +112,7 @@ def _contents(
     yield "README.md", README.format(name=manifest.settings["name"], trust=trust).encode()
 
     yield f"store/{INDEX}", index_text(map(public_entry, index))
-    yield f"store/{STATES}", json.dumps(store.states()).encode()
+    yield f"store/{STATES}", json.dumps(store.known_code()).encode()
     tried = [entry.params.items() for entry in index if isinstance(entry, Trial)]
     answers = (
         replace(each, value=public(each.value)) if isinstance(each.value, dict) else each
@@ -134,7 +133,7 @@ def _contents(
             yield f"store/{name}", content
 
     for name, task in manifest.tasks.items():
-        if task.subgroups and (table := read_subgroups(folder, name)) is not None:
+        if task.subgroups and (table := read_subgroups(store.root.parent, name)) is not None:
             table = table.loc[table.index.isin(numbers.of["ids"]), task.subgroups]
             text = table.rename(index=numbers.of["ids"]).to_json(orient="split")
             yield f"{SUBGROUPS}/{name}.json", text.encode()
@@ -157,12 +156,9 @@ def _public_manifest(manifest: Manifest) -> Manifest:
         )
         for name, task in manifest.tasks.items()
     }
-    if defaults := manifest.defaults:  # a folder also keeps the ranges of methods that have gone
-        used = defaults["methods"].keys() & manifest.built_in_methods
-        defaults = defaults | {
-            "methods": {name: defaults["methods"][name] for name in sorted(used)}
-        }
-    return replace(manifest, tasks=tasks, defaults=defaults)
+    # A folder also keeps the ranges of methods that have left the study.
+    used = {k: v for k, v in manifest.defaults["methods"].items() if k in manifest.built_in_methods}
+    return replace(manifest, tasks=tasks, defaults=manifest.defaults | {"methods": used})
 
 
 def _code(manifest: Manifest, store: Store) -> list[Code]:

@@ -1,12 +1,10 @@
 """Says how a study differs from the one that its folder holds."""
 
-import json
 from collections.abc import Container, Iterator
 from dataclasses import replace
 from typing import Any
 
 from evenhand.analysis.manifest import CellRecord, Manifest
-from evenhand.trainables.recipe import Recipe
 
 RULE_KEYS = ("metric", "checkpoint", "class_groups", "stated_rate", "ood", "positive", "external")
 NAMED = {
@@ -25,7 +23,7 @@ def changes(before: Manifest, after: Manifest) -> list[str]:
     searches = [each.search | {"seeds": each.settings["seeds"]} for each in (before, after)]
     found = [
         *differences(*searches, skip={"space", "sampler", "per_fold"}),
-        *differences(*({"compile": False} | each.compute for each in (before, after))),
+        *differences(before.compute, after.compute),
     ]
     if before.sampler != after.sampler and before.planned[0]:
         found.append("The sampler has a new version. Stored trials stay, and it proposes new ones")
@@ -54,7 +52,6 @@ def differences(old: Any, new: Any, *, skip: Container[str] = (), name: str = ""
 def _cell_changes(old: CellRecord | None, new: CellRecord | None) -> list[str]:
     if old is None or new is None:
         return ["New" if new else "No longer ranked, though their runs are kept"]
-    # The recipe and the method may have gained keys since.
-    recipe = json.loads(json.dumps(vars(Recipe()))) | old.recipe
-    old = replace(old, recipe=recipe, fixed=new.fixed | old.fixed)
+    # A key that only one side has is no change of a value.
+    old = replace(old, recipe=new.recipe | old.recipe, fixed=new.fixed | old.fixed)
     return list(differences(vars(old), vars(new), skip=DERIVED_KEYS))

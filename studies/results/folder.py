@@ -1,6 +1,6 @@
 """Opening a study's folder, which needs neither its data, nor torch, nor Ray."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -8,8 +8,10 @@ import pandas as pd
 from evenhand.analysis.folder import Study, read_study
 from evenhand.analysis.manifest import Manifest
 from evenhand.analysis.stats.clinical import SUBGROUPS
-from evenhand.studies.config.files import CutOff, read_mapping
+from evenhand.studies import migrations
+from evenhand.studies.config.files import CutOff, read_mapping, to_yaml
 from evenhand.studies.config.validation import Name, validated
+from evenhand.studies.migrations.stored import Stored
 from evenhand.studies.results.outputs import FROM_STORE, output_files
 from evenhand.studies.results.review import REVIEW
 from evenhand.studies.results.store import Store
@@ -17,7 +19,7 @@ from evenhand.studies.results.tables import Tables, make_tables, ranked_entries
 from evenhand.studies.search.entries import Entry, FinalRun
 from evenhand.trainables.errors import InputError, local_path
 from evenhand.trainables.job_files import run_file
-from evenhand.trainables.own_files import OwnFiles
+from evenhand.trainables.own_files import SET_ASIDE, OwnFiles
 
 MANIFEST = "study.yaml"
 TENSORBOARD = "tensorboard"
@@ -55,31 +57,31 @@ def read_manifest(folder: Path) -> Manifest:
     )
 
 
+def read_store(folder: Path) -> Store:
+    """The store as today's code reads it, also if the folder has not been migrated."""
+    store, path = Store.of(folder), folder / MANIFEST
+    if not (path.is_file() and migrations.is_old(path)):
+        return store
+    read_mapping(path, stored := Stored(store.root))
+    return replace(store, migrated=stored.changed)
+
+
+def upgrade_folder(folder: Path) -> None:
+    """Store what the migrations make of an old folder. `study.yaml` goes last, for a kill."""
+    if (path := folder / MANIFEST).is_file() and migrations.is_old(path):
+        manifest, store, files = read_manifest(folder), read_store(folder), OwnFiles(folder)
+        migrations.list_files(folder, [str(cell.name) for cell in manifest.cells])
+        for name, content in store.migrated.items():
+            store.write(name, content)
+        files.write(f"{SET_ASIDE}/{MANIFEST}.before-upgrade", path.read_bytes())
+        files.claim(MANIFEST)
+        files.write(MANIFEST, to_yaml(manifest.to_dict()))
+
+
 def read_status(folder: Path) -> Status:
-    manifest, store = read_manifest(folder), Store.of(folder)
+    manifest, store = read_manifest(folder), read_store(folder)
     entries = ranked_entries(store, manifest)
     return _status(store, manifest, entries, make_tables(manifest, entries))
-
-
-def report(folder: str | Path) -> Path:
-    """Rebuild a study's tables and its report from its folder, finished or not.
-
-    This needs neither the study's images, nor torch, nor Ray.
-
-    Args:
-        folder: The folder that `run_study` or `evenhand run` wrote.
-
-    Returns:
-        The path of `report.html`.
-
-    Raises:
-        ValueError: The folder holds no study, or its files cannot be read.
-
-    Example:
-        >>> evenhand.report("results/tuned_vs_fixed")
-        PosixPath('results/tuned_vs_fixed/report.html')
-    """
-    return rebuild(local_path(folder))[0]
 
 
 def rebuild(folder: Path) -> tuple[Path, Status]:
@@ -97,7 +99,7 @@ def write_report(study: Study, out: Path) -> Path:
 
 def refresh_outputs(folder: Path, manifest: Manifest) -> Status:
     """Write all but the report, as far as the study has come."""
-    store, files = Store.of(folder), OwnFiles(folder)
+    store, files = read_store(folder), OwnFiles(folder)
     entries = ranked_entries(store, manifest)
     tables = make_tables(manifest, entries)
     if entries:  # a folder may be passed on without its store, and then keeps its tables

@@ -10,7 +10,7 @@ from evenhand.studies.config.files import read_mapping
 from evenhand.studies.config.schema import Study
 from evenhand.studies.config.study_file import load_study, locate
 from evenhand.studies.results.folder import MANIFEST, read_manifest
-from evenhand.studies.search.samplers.gp import GP
+from evenhand.trainables.config import Compute
 from evenhand.trainables.errors import InputError, local_path
 from evenhand.trainables.user_code import trust
 
@@ -18,7 +18,7 @@ from evenhand.trainables.user_code import trust
 def open_study(
     source: str | Path, out: str | Path | None, changes: Mapping[str, Any] | None
 ) -> tuple[Study, Path]:
-    """The study with the sampler and the ranges that its folder began with, and that folder.
+    """The study, with the kept keys and the ranges of its folder, and that folder.
 
     A new folder takes them from `source`, if that is the `study.yaml` of another.
     """
@@ -29,23 +29,28 @@ def open_study(
         origin = read_manifest(folder)
     else:
         origin = Manifest.from_dict(read_mapping(locate(source)))
-    if origin.defaults:
-        study = study.with_defaults(Defaults.from_dict(origin.defaults))
-    elif origin.cells:
-        study = study.with_defaults(Defaults.of_format_1(origin.built_in_methods))
-    search = study.search.model_copy(update={"sampler": _sampler(study, origin, folder)})
-    return study.model_copy(update={"search": search, "designs": None}), folder
-
-
-def _sampler(study: Study, origin: Manifest, folder: Path) -> str:
-    asked = study.search.sampler
     if not origin.cells:
-        return asked or GP.name
-    kept = origin.search.get("sampler", origin.sampler.name)
-    searched_here = (folder / MANIFEST).exists() and origin.planned[0] > 0
-    if asked and searched_here and Path(asked).name != origin.sampler.name:
-        raise InputError(
-            f"{folder} was searched with the sampler {origin.sampler.name}, and keeps it. To "
-            f"search with {Path(asked).name}, give a new --out."
+        return study.model_copy(update={"designs": None}), folder
+    study.search.inherit(origin.search)
+    for entry in study.backbones:
+        entry.inherit(
+            next((e for e in origin.settings["backbones"] if e["name"] == entry.name), {})
         )
-    return asked or kept
+    asked, searched = Path(study.search.sampler).name, Path(origin.sampler.name).name
+    if asked != searched and (folder / MANIFEST).exists() and origin.planned[0]:
+        raise InputError(
+            f"{folder} was searched with the sampler {searched}, and keeps it. To search with "
+            f"{asked}, give a new --out."
+        )
+    study = study.with_defaults(Defaults.from_dict(origin.defaults))
+    return study.model_copy(update={"designs": None}), folder
+
+
+def asked_compute(study: Study, stored: Manifest | None) -> Compute:
+    """The study file wins over the folder. `auto` is left for a worker to resolve."""
+    settled = stored.compute if stored else {}
+    return Compute(
+        study.threads or settled.get("threads", 1),
+        settled.get("precision", "auto") if study.precision == "auto" else study.precision,
+        settled.get("compile", False) if study.compile is None else study.compile,
+    )

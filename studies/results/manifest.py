@@ -26,8 +26,6 @@ def describe(
 ) -> Manifest:
     earlier = stored or Manifest()
     compute = earlier.compute | vars(runs.compute) | {"loop_version": LOOP_VERSION}
-    if not compute["compile"]:  # as in the folders of format 1
-        del compute["compile"]
     manifest = Manifest(
         settings=prepared.study.given(),
         versions=earlier.versions,
@@ -102,7 +100,7 @@ def _describe_cell(budget: Budget, runs: RunFactory) -> CellRecord:
         code=[
             version
             for each in stages
-            for version in method_versions(each.method, runs.format_1_code)
+            for version in method_versions(each.method, runs.revisions.names)
         ],
         weights=Path(weights).stem if weights else None,
         input_size=list(cell.backbone.size),

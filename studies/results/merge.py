@@ -10,10 +10,17 @@ from evenhand.analysis.stats.clinical import SUBGROUPS
 from evenhand.studies.config.files import to_yaml
 from evenhand.studies.config.paths import portable
 from evenhand.studies.results.changes import RULE_KEYS, differences
-from evenhand.studies.results.folder import MANIFEST, TENSORBOARD, Status, read_manifest, rebuild
-from evenhand.studies.results.store import ANSWERS, RUN_FILES, Store, answers_text
-from evenhand.studies.search.entries import Answer, Entry, Trial
-from evenhand.studies.search.revisions import States, same_state
+from evenhand.studies.results.folder import (
+    MANIFEST,
+    TENSORBOARD,
+    Status,
+    read_manifest,
+    read_store,
+    rebuild,
+)
+from evenhand.studies.results.store import ANSWERS, RUN_FILES, STATES, Store, answers_text
+from evenhand.studies.search.entries import Entry, Trial
+from evenhand.studies.search.revisions import Revisions
 from evenhand.trainables.errors import InputError
 from evenhand.trainables.job_files import run_file
 from evenhand.trainables.own_files import LIST, OwnFiles
@@ -25,54 +32,42 @@ FREE_KEYS |= {"threads", "precision", "compile"}
 UNFINISHED = "merge_is_unfinished"  # lets the same command go on after a kill
 
 
-def merge(folders: list[Path], out: Path) -> tuple[Path, Status]:
+def merge_folders(folders: list[Path], out: Path) -> Status:
     if len(folders) < 2:
         raise InputError("Give at least two folders to merge.")
     files = OwnFiles(out)
     files.refuse_taken(())
     if {each.name for each in out.glob("*")} - {LIST} and not (out / UNFINISHED).exists():
         raise InputError(f"{out} is not empty. Give a new --out.")
-    manifests = [read_manifest(folder) for folder in folders]
-    known: dict[str, tuple[Path, Any]] = {}
-    for folder, manifest in zip(folders, manifests, strict=True):
-        if Store.of(folder).is_busy() or not Store.of(folder).index():
+    manifests, stores = list(map(read_manifest, folders)), list(map(read_store, folders))
+    known, revisions = dict[str, tuple[Path, Any]](), Revisions()
+    for folder, manifest, source in zip(folders, manifests, stores, strict=True):
+        if source.is_busy() or not source.index():
             raise InputError(f"{folder} is still running, or has no stored runs.")
-        for subject, facts in _facts(manifest, Store.of(folder)).items():
+        for subject, facts in _facts(manifest, source).items():
             first, agreed = known.setdefault(subject, (folder, facts))
             if change := next(differences(agreed, facts), None):
                 raise InputError(f"{first} and {folder} disagree on {subject}: {change}.")
-
-    states = _states(folders)
+        if not revisions.join(Revisions(**source.known_code())):
+            raise InputError(
+                f"{folder} and an earlier part disagree on a module or a file that your code "
+                "reads. Run one of them again, with a new --out."
+            )
 
     files.append(UNFINISHED, b"")
-    store, entries, answers = Store.of(out), dict[str, Entry](), list[Answer]()
-    for folder in folders:
+    store, entries = Store.of(out), dict[str, Entry]()
+    for folder, source in zip(folders, stores, strict=True):
         _copy_runs(folder, files, store)
-        entries = {_label(entry): entry for entry in Store.of(folder).index()} | entries
-        answers += Store.of(folder).answers()
-    store.write(ANSWERS, answers_text(answers))
-    store.keep_states(states)
+        entries = {_label(entry): entry for entry in source.index()} | entries
+    store.write(ANSWERS, answers_text(answer for each in stores for answer in each.answers()))
+    store.write(STATES, revisions.to_json())
     store.start_index(entries.values())
     store.tidy()
     files.write(MANIFEST, to_yaml(_joined(manifests).to_dict()))
-    made = rebuild(out)
+    _, status = rebuild(out)
     files.tidy()
     files.remove(UNFINISHED)
-    return made
-
-
-def _states(folders: list[Path]) -> States:
-    """A run's key depends on the state in which its store first saw the user's code."""
-    joined: States = {}
-    for folder in folders:
-        for subject, seen in Store.of(folder).states().items():
-            if not same_state(joined.setdefault(subject, seen)[0], seen[0]):
-                raise InputError(
-                    f"{folder} and an earlier part disagree on a module or a file that your code "
-                    "reads. Run one of them again, with a new --out."
-                )
-            joined[subject] += [state for state in seen[1:] if state not in joined[subject]]
-    return joined
+    return status
 
 
 def _facts(manifest: Manifest, store: Store) -> dict[str, dict[str, Any]]:
@@ -92,7 +87,7 @@ def _facts(manifest: Manifest, store: Store) -> dict[str, dict[str, Any]]:
         facts[f"the recipe of {name}"] = entry.get("recipe", {})
     for entry in settings["backbones"]:
         facts[f"backbone {entry['name']}"] = entry
-    for name, space in (manifest.defaults or {}).get("methods", {}).items():
+    for name, space in manifest.defaults.get("methods", {}).items():
         facts[f"the default ranges of {name}"] = space
     for cell in manifest.cells:
         facts[f"the weights of {cell.backbone} on {cell.task}"] = {"weights": cell.weights}
@@ -129,7 +124,7 @@ def _joined(manifests: list[Manifest]) -> Manifest:
         first = tasks.setdefault(name, task)
         warnings = list(dict.fromkeys(first.warnings + task.warnings))
         tasks[name] = replace(first, baseline=first.baseline or task.baseline, warnings=warnings)
-    defaults = [each.defaults for each in manifests if each.defaults]
+    defaults = [each.defaults for each in manifests]
     ranges = {name: space for each in defaults for name, space in each["methods"].items()}
     return replace(
         manifests[0],
@@ -139,7 +134,7 @@ def _joined(manifests: list[Manifest]) -> Manifest:
         tasks=tasks,
         cells=_cells(manifests, list(tasks)),
         points=list(dict.fromkeys(point for each in manifests for point in each.points)),
-        defaults=defaults[0] | {"methods": ranges} if defaults else None,
+        defaults=defaults[0] | {"methods": ranges},
     )
 
 

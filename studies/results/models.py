@@ -48,7 +48,7 @@ class Model:
     config: RunConfig
     preprocessing: dict[str, Any]
     networks: NetworkFactory
-    calibration: Calibration | None = None  # models of format 1 have neither of these
+    calibration: Calibration | None = None
     seen: Seen | None = None
     probe: tuple[float, ...] = ()  # its `response` when it was trained
 
@@ -130,13 +130,16 @@ class Model:
     def load(cls, folder: Path, cpu_only: bool = False) -> Self:
         """In float32, on all of this machine's cores."""
         about, device = read_mapping(folder / MODEL), pick_device(cpu_only)
-        if missing := {"classes", "preprocessing", "input_size", "config"} - about.keys():
+        if (
+            missing := {"classes", "preprocessing", "input_size", "config", "architecture"}
+            - about.keys()
+        ):
             raise InputError(f"{folder / MODEL} is not whole: it lacks `{min(missing)}`.")
         trust.receive(folder)
         config = checked_config(about["config"], folder / MODEL, folder)
         config = replace(config, compute=for_prediction())
         configure(config.compute)
-        given = about.get("architecture", {"name": config.backbone.model})
+        given = about["architecture"]
         architecture = replace(validated(Architecture, given, folder / MODEL), code=None)
         if config.backbone.model.endswith(".py"):
             architecture = describe(config.backbone)
@@ -157,9 +160,6 @@ class Model:
             ) from None
         fitted = about.get("calibration")
         calibration = validated(Calibration, fitted, folder / MODEL) if fitted else None
-        about["preprocessing"].setdefault(
-            "display_tags", about["preprocessing"].get("decoding") == 2
-        )
         model = cls(method, config, about["preprocessing"], networks, calibration, _seen(folder))
         if about.get("probe") and not alike(about["probe"], model.response(), tolerance=1e-3):
             raise InputError(

@@ -5,21 +5,22 @@ import json
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Self
 
 from filelock import FileLock, Timeout
 
+from evenhand.studies.migrations import FORMAT_VERSION
 from evenhand.studies.search.entries import Answer, Entry, entry_from_dict
-from evenhand.trainables.config import FORMAT_VERSION, RunConfig
+from evenhand.trainables.config import RunConfig
 from evenhand.trainables.errors import InputError, local_path
 from evenhand.trainables.job_files import NETWORKS, StoreError, intact_zip, run_file, state_file
 from evenhand.trainables.own_files import OwnFiles
 from evenhand.trainables.records import RunRecord
 
-INDEX, ANSWERS, STATES = "index.jsonl", "proposals.jsonl", "code_states.json"
+INDEX, ANSWERS, STATES = "index.jsonl", "proposals.jsonl", "code.json"
 RUN_FILES = (".npz", ".suspects.json", ".error.txt", ".json")  # the record last
 
 _untrimmed: Counter[Path] = Counter()  # bytes of networks that this process has written
@@ -33,6 +34,8 @@ class DamagedIndex(InputError):
 class Store:
     root: Path
     network_bytes: float = float("inf")
+    # Files as a migration has changed them, in a folder that is only being read.
+    migrated: Mapping[str, bytes] = field(default_factory=dict, compare=False)
 
     @classmethod
     def of(cls, folder: Path, network_gb: float = float("inf")) -> "Store":
@@ -88,7 +91,7 @@ class Store:
 
     def read(self, name: str) -> bytes | None:
         try:
-            return (self.root / name).read_bytes()
+            return self.migrated.get(name) or (self.root / name).read_bytes()
         except FileNotFoundError:
             return None
 
@@ -174,8 +177,8 @@ class Store:
                 found.append(Answer(**json.loads(line)))
         return found
 
-    def states(self) -> dict[str, list[dict[str, Any]]]:
-        """Those in which the store has seen each piece of the user's code. See `Revisions`."""
+    def known_code(self) -> dict[str, Any]:
+        """The fields of its `Revisions`."""
         try:
             return json.loads(self.read(STATES) or b"{}")
         except ValueError:
@@ -183,9 +186,6 @@ class Store:
                 f"{self.root / STATES} is damaged. Delete it if no module or file that your code "
                 "reads has ever changed during this study. Otherwise give a new --out."
             ) from None
-
-    def keep_states(self, states: Mapping[str, Any]) -> None:
-        self.write(STATES, json.dumps(states).encode())
 
     def tidy(self) -> None:
         """Remove the copies made for workers, and writes that were cut off."""

@@ -18,8 +18,7 @@ from evenhand.analysis.metrics import (
     operating_point,
 )
 from evenhand.studies.results.store import Store
-from evenhand.studies.search.entries import Entry, FinalRun, Trial, best_observed
-from evenhand.trainables.errors import InputError
+from evenhand.studies.search.entries import Entry, FinalRun, Trial
 from evenhand.trainables.records import RunRecord
 
 TRIALS = [*CELL, "repeat", "trial", "status", "objective", "seconds", "params"]
@@ -48,15 +47,7 @@ def ranked_entries(store: Store, manifest: Manifest) -> list[Entry]:
             return places[entry.cell], 1, ARMS.index(entry.arm), entry.seed
         return places[entry.cell], 0, entry.repeat, entry.fold or 0, entry.number
 
-    listed = [entry for entry in store.index() if getattr(entry, "ranked", True)]
-    ranked = [entry for entry in listed if entry.cell in places]
-    # Format 1 does not mark the end of its file.
-    whole = len(ranked) == len(listed) and all(cell.arms for cell in manifest.cells)
-    if manifest.defaults is None and not whole:
-        raise InputError(
-            f"The study.yaml in {store.root.parent} is cut off: it lacks methods that were run. "
-            "Run the study again, which rewrites it."
-        )
+    ranked = [e for e in store.index() if getattr(e, "ranked", True) and e.cell in places]
     for entry in ranked:
         entry.record = store.record(entry.run)
     return sorted(ranked, key=order)
@@ -118,11 +109,10 @@ def searches_of(entries: list[Entry]) -> dict[tuple[CellName, int, int | None], 
 
 
 def selected_trials(entries: list[Entry]) -> set[Trial]:
-    """The trials that became a tuned arm. Format 1 does not say, but took the best score."""
+    """The trials that became a tuned arm."""
     searches, selected = searches_of(entries), set[Trial]()
     for final in (e for e in entries if isinstance(e, FinalRun) and e.arm == "tuned"):
         shared = searches.get((final.cell, final.repeat, None), [])
         trials = searches.get((final.cell, final.repeat, final.fold), shared)
-        number = best_observed(trials) if final.trial is None else final.trial
-        selected.update(trial for trial in trials if trial.number == number)
+        selected.update(trial for trial in trials if trial.number == final.trial)
     return selected

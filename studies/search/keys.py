@@ -1,18 +1,18 @@
 """Names each run by all that decides its result."""
 
-import hashlib
-import json
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 from evenhand.analysis.metrics import operating_point
-from evenhand.studies.config.method_specs import earlier_params
+from evenhand.search_spaces import neutral
+from evenhand.studies.config.method_specs import neutral_params
 from evenhand.trainables.config import MethodConfig, RunConfig, stated_rate
 from evenhand.trainables.data.dataset import class_positions
 from evenhand.trainables.features.cache import VERSION as FEATURES_VERSION
 from evenhand.trainables.job import Inputs
 from evenhand.trainables.methods.from_file import code_name
 from evenhand.trainables.methods.registry import inherited, method_class, part_classes
+from evenhand.trainables.naming import name_of
+from evenhand.trainables.recipe import TRAITS
 from evenhand.trainables.training.loop import LOOP_VERSION
 from evenhand.trainables.user_code import is_code
 
@@ -23,12 +23,20 @@ def run_key(
     parent_key: str | None,
     suspects: bool,
     revisions: Sequence[str] = (),
-    format_1_code: Sequence[str] = (),
+    code_names: Mapping[str, str] = {},
 ) -> str:
-    """Inputs are named by content, so paths and the names in the study do not count."""
-    task, earlier = config.task, earlier_params(config.method).items()
-    # Leaving out what acts as before keeps old keys valid when a method or the recipe gains a key.
-    params = {k: v for k, v in config.method.params.items() if (k, v) not in earlier}
+    """Inputs count by their content. Paths, the study's names and today's defaults do not count."""
+    task, idle, roles = (
+        config.task,
+        neutral_params(config.method),
+        method_class(config.method).roles(),
+    )
+    params = {k: v for k, v in config.method.params.items() if (k, v) not in idle.items()}
+    recipe = {
+        key: value
+        for key, value in vars(config.recipe).items()
+        if (key, value) not in neutral.RECIPE.items() and TRAITS[key].role in (None, *roles)
+    }
     decisive = {
         "loop": LOOP_VERSION,
         "inputs": [
@@ -40,8 +48,8 @@ def run_key(
         ],
         "task": [task.metric, task.checkpoint, task.groups],
         "noise": [task.noise["kind"], stated_rate(task.noise)] if task.noise else None,
-        "method": [method_versions(config.method, format_1_code), params],
-        "recipe": config.recipe.changes(method_class(config.method).roles()),
+        "method": [method_versions(config.method, code_names), params],
+        "recipe": recipe,
         "compute": [config.compute.threads, config.compute.precision],
         "run": [config.seed, config.cutoffs, parent_key, suspects],
     }
@@ -57,12 +65,8 @@ def run_key(
     return name_of(decisive | ({"candidates": config.candidates} if config.candidates else {}))
 
 
-def method_versions(method: MethodConfig, format_1_code: Sequence[str] = ()) -> list[str]:
-    own = (code_name(part, method.sources, format_1_code) for part in method.parts if is_code(part))
+def method_versions(method: MethodConfig, code_names: Mapping[str, str]) -> list[str]:
+    files = (code_name(part, method.sources) for part in method.parts if is_code(part))
+    own = (code_names.get(name, name) for name in files)
     built_in = (base for part in part_classes(method) for base in inherited(part))
     return sorted([*own, *(f"{base.name} {base.version}" for base in built_in)])
-
-
-def name_of(values: Any) -> str:
-    canonical = json.loads(json.dumps(values), parse_int=float)  # 2 and 2.0 are one value
-    return hashlib.sha256(json.dumps(canonical, sort_keys=True).encode()).hexdigest()[:24]

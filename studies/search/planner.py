@@ -46,7 +46,7 @@ class StudyPlanner:
     ) -> None:
         self._settings, self._budgets = prepared.study.search, budgets(prepared)
         self._runs, self._answers, self._request = runs, answers, request
-        self._sampler = answers.sampler
+        self._sampler, self._same_parent = answers.sampler, self._settings.parent_trial == "same"
         self._searches = {
             (part, each.cell.backbone, each.cell.spec, repeat): CellSearch(
                 each, repeat, each.cell.on(part)
@@ -82,12 +82,12 @@ class StudyPlanner:
     def _can_propose(self, search: CellSearch) -> bool:
         number, known = len(search.trials), search.budget.trials
         if parent := search.parent:
-            known = len(parent.trials) if self._sampler.pairs_trials else parent.settled
+            known = len(parent.trials) if self._same_parent else parent.settled
         return number < known and self._sampler.history_length(number) <= search.settled
 
     def _propose(self, search: CellSearch) -> None:
         cell, number, parent = search.cell, len(search.trials), self._parent_trial(search)
-        guide = None if self._sampler.pairs_trials else parent
+        guide = None if self._same_parent else parent
         # Each fold draws its own start trials, so that the folds sample the luck of the search.
         draw = search.repeat * len(search.budget.cell.task.searched) + (search.fold or 0)
         turn = self._sampler.turn(search.trials, draw, guide)
@@ -109,14 +109,14 @@ class StudyPlanner:
         if (parent := search.parent) is None:
             return None
         so_far = parent.trials[: len(search.trials) + 1]
-        if self._sampler.pairs_trials or len(so_far) == 1:
+        if self._same_parent or len(so_far) == 1:
             return so_far[-1]
         return self._answers.select(self._proposed_space(parent), so_far)
 
     def _swept(self, search: CellSearch) -> Searched:
         """The parameters of which each trial tries many values, since they cost no training."""
         spec = search.cell.spec
-        if self._sampler.pairs_trials or search.children:
+        if self._same_parent or search.children:
             return {}
         return {n: p for n, p in spec.searched.items() if n in spec.kind.prediction_params}
 

@@ -4,35 +4,55 @@ It may import a module from another folder, or read a stain matrix from a file. 
 each state in which it has seen the code. Runs in a later state than the first get other keys.
 """
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 from evenhand.studies.config.cells import PreparedBackbone
-from evenhand.studies.search.keys import name_of
 from evenhand.trainables.backbones.probe import alike
 from evenhand.trainables.config import RunConfig
 from evenhand.trainables.methods.from_file import code_name
+from evenhand.trainables.naming import name_of
 from evenhand.trainables.user_code import Code, is_code, split_name
 from evenhand.trainables.user_code.meaning import meaning
 from evenhand.trainables.user_code.outside import outside_digest
 
-# For each piece of code, its states: a digest of what it takes from outside, and an encoder's
-# features for a fixed image. Those differ by rounding between CPUs, so they cannot be hashed.
-States = dict[str, list[dict[str, Any]]]
+State = dict[str, Any]
 
 
-def same_state(a: dict[str, Any], b: dict[str, Any]) -> bool:
+def _same(a: State, b: State) -> bool:
     return a["outside"] == b["outside"] and alike(a["probe"], b["probe"])
 
 
 @dataclass
 class Revisions:
-    """`keep` stores the states whenever one is added."""
+    """What a store knows of the user's code.
 
-    states: States = field(default_factory=dict)
-    keep: Callable[[States], None] = lambda _: None
+    Attributes:
+        states: For each piece of code, its states: a digest of what it takes from outside, and an
+            encoder's features of a fixed image. Those round differently on each CPU, so they
+            cannot be hashed.
+        names: The name that some code has in this store's keys, where that is not its usual one.
+        keep: Stores these two, whenever a state is added.
+    """
+
+    states: dict[str, list[State]] = field(default_factory=dict)
+    names: dict[str, str] = field(default_factory=dict)
+    keep: Callable[[bytes], None] = lambda _: None
     _named: dict[str, str] = field(default_factory=dict)
+
+    def to_json(self) -> bytes:
+        return json.dumps({"states": self.states, "names": self.names}).encode()
+
+    def join(self, other: "Revisions") -> bool:
+        """Add what another store knows. False if the two give one key to different code."""
+        self.names |= other.names
+        for subject, seen in other.states.items():
+            if not _same(self.states.setdefault(subject, seen)[0], seen[0]):
+                return False
+            self.states[subject] += [each for each in seen[1:] if each not in self.states[subject]]
+        return True
 
     def of(self, config: RunConfig, backbone: PreparedBackbone) -> list[str]:
         """A name for each piece of the run's code that is not in its first state."""
@@ -52,8 +72,8 @@ class Revisions:
             # An encoder's files are mostly weights, which a run's key holds already.
             now = {"outside": outside_digest(code, data_files=not probe), "probe": list(probe)}
             seen = self.states.setdefault(subject, [])
-            if (state := next((each for each in seen if same_state(each, now)), None)) is None:
+            if (state := next((each for each in seen if _same(each, now)), None)) is None:
                 seen.append(state := now)
-                self.keep(self.states)
+                self.keep(self.to_json())
             self._named[subject] = "" if state is seen[0] else name_of(state)
         return self._named[subject]

@@ -1,6 +1,6 @@
 """Makes the runs of a study, and stages the files that they read."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, BinaryIO
@@ -38,11 +38,16 @@ class Run:
 class RunFactory:
     """Makes the runs of one study."""
 
-    def __init__(self, compute: Compute, save_every: float, cells: list[Cell]) -> None:
+    def __init__(
+        self,
+        compute: Compute,
+        save_every: float,
+        cells: list[Cell],
+        revisions: Revisions | None = None,
+    ) -> None:
         self.compute, self._save_every, self.cells = compute, save_every, cells
         self._parents = {cell.spec.parent for cell in cells}
-        self.format_1_code: Sequence[str] = ()  # the method files that the store's old runs had
-        self.revisions = Revisions()
+        self.revisions = revisions or Revisions()
         self._writers: dict[str, Callable[[BinaryIO], object]] = {}
         self._splits: dict[tuple[PreparedTask, bool], tuple[tuple[str, str, str], ...]] = {}
         self._features: dict[tuple[PreparedBackbone, Split, Views], FeatureFile] = {}
@@ -93,7 +98,7 @@ class RunFactory:
             parent_key,
             suspects,
             self.revisions.of(config, cell.backbone),
-            self.format_1_code,
+            self.revisions.names,
         )
         keep = cell.spec in self._parents
         job = Job(key, config, inputs, parent_key, keep, suspects, self._save_every)

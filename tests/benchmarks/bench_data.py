@@ -1,7 +1,7 @@
 """Times what `evenhand data` does on 100,000 files, and its near-duplicate search apart.
 
 Run from the repository's root: python -m tests.benchmarks.bench_data [OTHER_CHECKOUT]
-Another checkout, such as that of release 0.1.0, is timed in turns with this one.
+Another checkout, such as that of release e0498c0, is timed in turns with this one.
 """
 
 import io
@@ -16,11 +16,11 @@ import numpy as np
 from PIL import Image
 
 COUNT, ROUNDS = 100_000, 2
-# Release 0.1.0 had other module names, and no search for near-duplicates.
+# Release e0498c0 had other module names, and no search for near-duplicates.
 MEASURE = """
 import json, sys, time
 try:
-    from evenhand.studies.cli.data_summary import summarise
+    from evenhand.studies.workflows.data_summary import summarise
     from evenhand.trainables.data.leaks import find_near_duplicates
     from tests.trainables.data.samples import load_dataset
     flags = [False]

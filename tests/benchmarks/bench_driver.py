@@ -12,8 +12,8 @@ from unittest import mock
 
 import psutil
 
-from evenhand.studies.cli.run_study import run_study
 from evenhand.studies.execution.run_queue import RunQueue
+from evenhand.studies.workflows.run_study import run_study
 from tests.studies.support import write_study
 
 WINDOW = 500

@@ -20,6 +20,7 @@ from scipy.stats import qmc
 
 from evenhand import Range
 from evenhand.search_spaces.defaults import Defaults
+from evenhand.studies.migrations import format_1
 
 RATES = {
     "adam": Range(3e-4, 1e-5, 3e-2, "log"),
@@ -57,7 +58,7 @@ def surfaces():
 
 def _fit(runs, source, task, method, optimizer):
     params = [json.loads(text) for text in runs["params"]]
-    ranges = Defaults.of_format_1([method]).method(method)  # which the runs were drawn from
+    ranges = Defaults(format_1.SPACES).method(method)  # which the runs were drawn from
     space = {"lr": RATES[optimizer], "weight_decay": DECAY}
     space |= {name: each for name, each in ranges.items() if name in params[0]}
     points = np.array([[each.quantile(p[name]) for name, each in space.items()] for p in params])

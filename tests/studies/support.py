@@ -11,8 +11,8 @@ import yaml
 from PIL import Image
 
 from evenhand.studies.cli.app import main
-from evenhand.studies.cli.invocation import Invocation
-from evenhand.studies.cli.run_study import run_study
+from evenhand.studies.workflows.invocation import Invocation
+from evenhand.studies.workflows.run_study import run_study
 from evenhand.trainables import job as worker
 from evenhand.trainables.job_files import run_file
 from evenhand.trainables.records import Epoch, RunRecord

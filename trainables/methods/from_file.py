@@ -1,7 +1,6 @@
 """A method in a user's file: its class, and the name that its code gives to its runs."""
 
-import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cache
 
 from evenhand.trainables.errors import InputError, unknown
@@ -48,13 +47,7 @@ def _chosen(code: Code, name: str | None) -> type[Method]:
     return method
 
 
-def code_name(part: str, sources: Mapping[str, str], format_1_texts: Sequence[str] = ()) -> str:
-    """Format 1 named a file by its text. Code that means what such a text did keeps that name."""
+def code_name(part: str, sources: Mapping[str, str]) -> str:
+    """Stands for the method in a run's key. Other methods in its file do not count."""
     code, name = Code.among(split_name(part)[0], sources), class_of(part, sources).__name__
-    others = frozenset(methods_in(code)) - {name}
-    own = meaning(code, name, others)
-    alike = [t for t in format_1_texts if meaning(Code(((code.file, t),)), name, others) == own]
-    if not alike:
-        return f"file {own}"
-    text = code.texts[0][1] if code.texts[0][1] in alike else alike[0]
-    return f"file {hashlib.sha256(text.encode()).hexdigest()[:16]}"
+    return f"file {meaning(code, name, frozenset(methods_in(code)) - {name})}"

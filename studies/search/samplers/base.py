@@ -28,8 +28,6 @@ class Sampler(ABC):
 
     name: str
     version = "1"  # change it when the answers change
-    # If true, a derived method's trial i stands on its parent's trial i, and nothing is swept.
-    pairs_trials = False
 
     def __init__(self, settings: Search) -> None:
         self.settings = settings

@@ -21,10 +21,10 @@ from evenhand.search_spaces.ranges import Choice, Range, Searched
 from evenhand.studies.config.schema import Search
 from evenhand.studies.config.spaces import range_given
 from evenhand.studies.search.entries import Trial
-from evenhand.studies.search.keys import name_of
 from evenhand.studies.search.samplers.base import Sampler, Turn
 from evenhand.trainables.config import Values
 from evenhand.trainables.errors import InputError
+from evenhand.trainables.naming import name_of
 from evenhand.trainables.user_code import Code
 from evenhand.trainables.user_code.loading import load
 

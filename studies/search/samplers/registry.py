@@ -12,7 +12,7 @@ SAMPLERS: dict[str, type[Sampler]] = {each.name: each for each in (GP, TPE, Rand
 
 
 def make_sampler(settings: Search) -> Sampler:
-    name = settings.sampler or GP.name
+    name = settings.sampler
     if name.endswith(".py"):
         return FromFile(settings)
     if name not in SAMPLERS:

@@ -25,7 +25,7 @@ SHARED = ("lr", "weight_decay", "optimizer", "batch_size", "schedule", "augment"
 
 
 class TPE(Sampler):
-    name, pairs_trials = "tpe", True
+    name = "tpe"
 
     def propose(self, space: Searched, turn: Turn) -> Values:
         if turn.number < self.settings.startup:

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from evenhand.analysis.report import drawing
-from evenhand.studies.results.folder import report
+from evenhand.studies.workflows.folders import report
 from tests.analysis.folders import SKILLS, build_report, write_study
 from tests.studies import support
 

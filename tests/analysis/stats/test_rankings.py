@@ -69,7 +69,7 @@ def test_no_results_give_the_header():
 def test_imports_stay_light():
     code = (
         "import sys, evenhand.analysis.stats.rankings; assert 'matplotlib' not in sys.modules;"
-        "import evenhand.studies.cli.compare; assert not {'torch', 'ray'} & set(sys.modules)"
+        "import evenhand.studies.workflows.compare; assert not {'torch', 'ray'} & set(sys.modules)"
     )
     done = subprocess.run(
         [sys.executable, "-c", code], cwd=Path(__file__).parents[3], capture_output=True

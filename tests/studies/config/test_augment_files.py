@@ -3,8 +3,8 @@
 import pytest
 import torch
 
-from evenhand.studies.cli.predict import predict
-from evenhand.studies.cli.train import train
+from evenhand.studies.workflows.predict import predict
+from evenhand.studies.workflows.train import train
 from evenhand.trainables.data.augment.from_file import register
 from evenhand.trainables.errors import InputError
 from tests.studies.support import SMALL, InlineStudy, really_train, write_study

@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 import yaml
 
-from evenhand.studies.cli.train import train
 from evenhand.studies.config.preparation import prepare
 from evenhand.studies.config.study_file import load_study
-from evenhand.studies.results.folder import report
+from evenhand.studies.workflows.folders import report
+from evenhand.studies.workflows.train import train
 from evenhand.trainables.errors import InputError
 from tests.analysis.folders import page_text
 from tests.studies.support import InlineStudy, really_train, write_study

@@ -6,14 +6,14 @@ import pytest
 import torch
 
 from evenhand import InputError
-from evenhand.studies.cli import doctor, progress
-from evenhand.studies.cli.terminal import new_console
 from evenhand.studies.config.preparation import prepare
 from evenhand.studies.config.study_file import load_study
 from evenhand.studies.execution.checkup import check_node
 from evenhand.studies.execution.quarantine import Held, Quarantine
 from evenhand.studies.execution.watcher import Flight
 from evenhand.studies.search.runs import Run
+from evenhand.studies.workflows import doctor, progress
+from evenhand.studies.workflows.narration import narrated
 from evenhand.trainables.training.gpu_faults import device_error, probe
 from tests.studies.support import write_study
 
@@ -78,12 +78,13 @@ def test_a_study_without_any_working_gpu_stops(quarantine):
 
 def test_a_silent_run_is_named_and_warned_of_once(tmp_path, monkeypatch, capsys):
     prepared = prepare(load_study(write_study(tmp_path)))
-    shown, now = progress.StudyProgress(prepared, new_console()), progress.time.monotonic()
+    shown, now = progress.StudyProgress(prepared, None), progress.time.monotonic()
     monkeypatch.setattr(Run, "key", "key")
     flight = Flight([Run(None, prepared.cells[0], None, False)], now, now)
     for later in (60, 700, 800):
         monkeypatch.setattr(progress.time, "monotonic", lambda later=later: now + later)
-        shown.tick([flight], 1)
+        with narrated():
+            shown.tick([flight], 1)
     first, *rest = capsys.readouterr().out.splitlines()
     assert first.endswith("1 running; t/tiny/erm for 0:01:00")
     assert ["may hang" in line for line in rest] == [False, True, False]

@@ -9,7 +9,7 @@ import pytest
 import evenhand
 from evenhand import InputError
 from evenhand.studies.results.bundle import write_bundle
-from evenhand.studies.results.merge import merge
+from evenhand.studies.workflows.folders import merge
 from evenhand.trainables import disk_cache
 from evenhand.trainables.own_files import LIST, OwnFiles
 from tests.studies.support import (

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from evenhand.studies.results.bundle import write_bundle
-from evenhand.studies.results.merge import merge
+from evenhand.studies.workflows.folders import merge
 from evenhand.trainables.errors import InputError
 from tests.manual import ROOT
 from tests.studies.support import (

@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from evenhand.studies.results.folder import read_status, report
+from evenhand.studies.results.folder import read_status
 from evenhand.studies.results.store import Store
+from evenhand.studies.workflows.folders import report
 from evenhand.trainables import job as worker
 from evenhand.trainables.errors import InputError
 from evenhand.trainables.job_files import StoreError

@@ -2,8 +2,10 @@
 
 import contextvars
 import shutil
+import zipfile
 
 import pytest
+import yaml
 
 import evenhand
 from evenhand import InputError
@@ -38,6 +40,7 @@ def sent(made, tmp_path, name, file, change):
 def as_sampler_of_the_record(values, file):
     del values["search"]["sampler"]
     values["record"]["sampler"]["name"] = file
+    values["format_version"] = 2  # in which the record could name the sampler
 
 
 PLACES = {
@@ -72,9 +75,12 @@ def test_a_bundles_record_cannot_name_code_outside_it(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     out = InlineStudy(write_study(tmp_path), tmp_path / "out").out
     (tmp_path / "sent.py").write_text(SENT)
-    as_sampler_of_the_record(values := read_mapping(out / "study.yaml"), "sent.py")
-    (out / "study.yaml").write_bytes(to_yaml(values))
-    write_bundle(out, tmp_path / "b.zip")
+    write_bundle(out, tmp_path / "honest.zip")
+    with zipfile.ZipFile(tmp_path / "honest.zip") as honest:
+        values = yaml.safe_load(honest.read("study.yaml"))
+    as_sampler_of_the_record(values, str(tmp_path / "sent.py"))
+    with zipfile.ZipFile(tmp_path / "b.zip", "w") as archive:
+        archive.writestr("study.yaml", to_yaml(values))
     with pytest.raises(InputError, match="--trust-code"):
         InlineStudy(tmp_path / "b.zip", tmp_path / "review", changes={"data": "cells.npz"})
     assert not (tmp_path / "ran").exists()

@@ -269,8 +269,10 @@ def test_8_a_value_that_acts_at_prediction_is_swept_inside_each_trial(tmp_path, 
     assert exported["method"]["params"][name] == selected[name]
 
 
-def test_8_under_tpe_a_derived_trial_stands_on_its_parents_trial(tmp_path):
-    searched = run(tmp_path, methods=METHODS, search={"trials": 9, "sampler": "tpe"})
+def test_8_on_request_a_derived_trial_stands_on_its_parents_trial(tmp_path):
+    searched = run(
+        tmp_path, methods=METHODS, search={"trials": 9, "sampler": "tpe", "parent_trial": "same"}
+    )
     runs = searched.table("trials").groupby("method")["run"].apply(list)
     parent_of = {job.key: job.parent_key for job in searched.jobs}
     assert [parent_of[key] for key in runs["posthoc_la"]] == runs["erm"]

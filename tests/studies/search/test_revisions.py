@@ -9,7 +9,7 @@ import pytest
 
 import evenhand
 from evenhand import InputError
-from evenhand.studies.results.merge import merge
+from evenhand.studies.workflows.folders import merge
 from evenhand.trainables import job as worker
 from tests.analysis.folders import page_text
 from tests.studies.support import InlineStudy, pretend, really_train, write_study

@@ -1,0 +1,179 @@
+"""`check`: tries a user's method for some seconds, on the bundled digits and without Ray."""
+
+import io
+import logging
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from evenhand.search_spaces.defaults import Defaults
+from evenhand.search_spaces.ranges import Fixed
+from evenhand.studies.config.configurations import configuration
+from evenhand.studies.config.method_specs import default_space
+from evenhand.studies.config.paths import absolute
+from evenhand.trainables.config import MethodConfig, RunConfig, Values
+from evenhand.trainables.data.sources import load_dataset
+from evenhand.trainables.data.task import load_task
+from evenhand.trainables.errors import InputError
+from evenhand.trainables.methods.base import Method
+from evenhand.trainables.methods.from_file import class_of, methods_in
+from evenhand.trainables.standalone import load_context
+from evenhand.trainables.training.loop import Outcome, Trainer
+from evenhand.trainables.user_code import Code, is_code, split_name, trust
+from evenhand.trainables.user_code.faults import blame
+from evenhand.trainables.user_code.loading import foreign_warnings
+
+RECIPE = {"lr": 3e-3, "batch_size": 32, "epochs": 6, "augment": "none"}
+BACKBONE = {"model": "tiny", "input_size": 8}
+LEARNS = 0.5  # of the way from chance to plain training's score
+SAME = 1e-6  # probabilities that differ by less differ by rounding
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Finding:
+    good: bool
+    sentence: str
+
+
+@trust.permission()
+def check(file: str | Path) -> dict[str, list[Finding]]:
+    """Try each method in a file: does it learn, resume exactly, and use its parameters?
+
+    Args:
+        file: A Python file, or `FILE.py:Class` for one of several methods.
+
+    Returns:
+        For each method, its findings. Each has a `sentence`, and says whether that is `good`.
+
+    Example:
+        >>> all(each.good for each in evenhand.check("my_method.py")["Mine"])
+    """
+    if not is_code(str(file)):
+        raise InputError(f"Give a Python file, such as my_method.py, not '{file}'.")
+    path, member = split_name(str(file))
+    code, found = Code.read(absolute(path, Path.cwd())), dict[str, list[Finding]]()
+    trust.name([code.file])
+    log.info(f"Files: {', '.join(path for path, _ in code.texts)}")
+    for warning in foreign_warnings(code):
+        log.warning(warning)
+    for each in [member] if member else list(methods_in(code)) or [""]:
+        part = f"{code.file}:{each}".rstrip(":")
+        kind = class_of(part, dict(code.texts))
+        log.info(f"\n{kind.name}")
+        for finding in _findings(part, kind, dict(code.texts)):
+            log.info(f"  {'ok     ' if finding.good else 'PROBLEM'} {finding.sentence}")
+            found.setdefault(kind.name, []).append(finding)
+    return found
+
+
+def _findings(part: str, kind: type[Method], files: dict[str, str]) -> Iterator[Finding]:
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            trial = _Trial(part, kind, Path(folder))
+            yield from trial.learning()
+            yield from trial.resuming()
+            yield from trial.parameters()
+    except Exception as error:
+        yield Finding(False, blame(error, files))
+
+
+class _Trial:
+    """The method's run at its fixed values, and the runs that it is compared with."""
+
+    def __init__(self, part: str, kind: type[Method], folder: Path) -> None:
+        task: dict[str, Any] = {"data": "digits", "max_train": 600, "imbalance": 10}
+        task |= {"metric": "balanced_accuracy", "checkpoint": "last5"}
+        if kind.needs_noise_rate:
+            task["noise"] = {"kind": "symmetric", "rate": 0.2}
+        if not kind.single_label:
+            task = {"data": _multi_label_digits(folder), "metric": "auroc", "checkpoint": "last5"}
+        self._plain = "erm" if kind.single_label else "bce"
+        values = configuration(method=part, backbone=BACKBONE, recipe=RECIPE, **task)
+        self._config = RunConfig.from_dict(values)
+        self._context = load_context(self._config, load_task(self._config.task)[0], final=True)
+        parent = self._config.parent_config()
+        self._parent = Trainer(parent, self._context).run().method if parent else None
+        self._states: list[bytes] = []
+        self._whole = self._trainer({}).run(self._save)
+
+    def learning(self) -> Iterator[Finding]:
+        config = replace(self._config, method=MethodConfig((self._plain,)), parent=None)
+        plain, own = Trainer(config, self._context).run(), self._whole
+        chance = 1 / len(self._context.classes) if self._plain == "erm" else 0.5
+        scores = (
+            f"its validation {config.task.metric} on digits is {own.objective:.0%}, where "
+            f"{self._plain} reaches {plain.objective:.0%} and chance {chance:.0%}"
+        )
+        if own.status == "diverged":
+            yield Finding(False, "It diverges: its loss or its predictions are not finite.")
+        elif own.objective - chance < LEARNS * (plain.objective - chance):
+            yield Finding(False, f"It hardly learns: {scores}.")
+        else:
+            yield Finding(True, f"It learns: {scores}.")
+        if not _differ(own, plain):
+            yield Finding(False, f"It predicts just as {self._plain}. Are its hooks spelt rightly?")
+
+    def resuming(self) -> Iterator[Finding]:
+        if _differ(self._trainer({}).run(), self._whole):
+            yield Finding(
+                False,
+                "Two runs with one seed differ. Draw from torch's global generator alone, and "
+                "keep no state in the module or the class.",
+            )
+            return
+        for state in self._states[:-1:2]:
+            trainer = self._trainer({})
+            trainer.restore(torch.load(io.BytesIO(state), weights_only=True))
+            epoch = len(trainer.history.curve)
+            if _differ(trainer.run(), self._whole):
+                yield Finding(
+                    False,
+                    f"Resumed after epoch {epoch}, it ends differently. Keep all that changes "
+                    "during training in parameters or in buffers (`self.register_buffer`).",
+                )
+                return
+        yield Finding(True, "It resumes exactly.")
+
+    def parameters(self) -> Iterator[Finding]:
+        for name, parameter in default_space(self._config.method, Defaults(), "check").items():
+            if isinstance(parameter, Fixed):
+                continue
+            ends = [end for end in (parameter.at(1), parameter.at(0)) if end != parameter.fixed]
+            if any(_differ(self._trainer({name: end}).run(), self._whole) for end in ends):
+                yield Finding(True, f"It uses {name}.")
+            else:
+                yield Finding(
+                    False,
+                    f"The ends of the range of {name} give the same predictions as its fixed "
+                    f"value. Does the code read self.params['{name}']?",
+                )
+
+    def _trainer(self, values: Values) -> Trainer:
+        method = replace(self._config.method, params=self._config.method.params | values)
+        return Trainer(replace(self._config, method=method), self._context, self._parent)
+
+    def _save(self, trainer: Trainer) -> None:
+        torch.save(trainer.state(), buffer := io.BytesIO())
+        self._states.append(buffer.getvalue())
+
+
+def _differ(first: Outcome, second: Outcome) -> bool:
+    assert first.test_probs is not None and second.test_probs is not None
+    return bool(np.abs(first.test_probs[-1] - second.test_probs[-1]).max() > SAME)
+
+
+def _multi_label_digits(folder: Path) -> Path:
+    """Each digit's four binary places are its labels."""
+    arrays: dict[str, Any] = {}
+    for name, split in load_dataset("digits", 0).splits.items():
+        arrays[f"{name}_images"] = split.pixels[split.rows[:400]]
+        arrays[f"{name}_labels"] = split.labels[:400, None] >> np.arange(4) & 1
+    np.savez(folder / "digits.npz", **arrays)
+    return folder / "digits.npz"

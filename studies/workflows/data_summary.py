@@ -1,0 +1,126 @@
+"""What `evenhand data` shows: splits, class counts, duplicates, leaks and sample images."""
+
+import io
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from evenhand.studies.config.data_keys import resolve_source
+from evenhand.trainables.data.dataset import Dataset, Split
+from evenhand.trainables.data.leaks import find_leaks
+from evenhand.trainables.data.sources import load_dataset
+from evenhand.trainables.errors import local_path
+from evenhand.trainables.own_files import OwnFiles, new_file
+
+SAMPLES_PER_CLASS = 10
+SHEET_CLASSES = 60
+SHEET_SIDE = 128
+
+
+def describe_data(
+    source: str | Path | Mapping[str, Any],
+    *,
+    seed: int = 0,
+    near_duplicates: bool = True,
+    sheet: str | Path | bool = False,
+) -> dict[str, Any]:
+    """Read a data set as a study would, and return its splits, counts, duplicates and leaks.
+
+    Args:
+        source: The name of a data set, a path, or a mapping.
+        seed: A task's `data_seed`.
+        near_duplicates: Look for resized or re-saved copies across the splits.
+        sheet: A new PNG file for sample images. With true, they go to `results/samples/`.
+
+    Example:
+        >>> evenhand.describe_data("my_images/")["splits"]["train"]["class_counts"]
+    """
+    dataset, path = load_dataset(resolve_source(source, Path.cwd()), seed), None
+    if sheet is True:
+        path = Path("results", "samples", f"{dataset.train.fingerprint[:8]}.png")
+        OwnFiles(path.parent).write(path.name, sample_sheet(dataset))
+    elif sheet:
+        path, content = local_path(sheet), sample_sheet(dataset)
+        if not (path.is_file() and path.read_bytes() == content):
+            with new_file(path, "--sheet") as file:
+                file.write(content)
+    return summarise(dataset, near_duplicates) | ({"sheet": str(path)} if path else {})
+
+
+def summarise(dataset: Dataset, near_duplicates: bool = True) -> dict[str, Any]:
+    digests = {name: split.image_digests for name, split in dataset.splits.items()}
+    leaks = find_leaks(dataset, near_duplicates)
+    return {
+        "classes": list(dataset.classes),
+        "multilabel": dataset.multilabel,
+        "stand_in": dataset.stand_in,
+        "image_shape": list(dataset.train.pixels.shape[1:]),
+        "splits": {name: _counts(s, len(dataset.classes)) for name, s in dataset.splits.items()},
+        "duplicates": _duplicates(dataset, digests),
+        "groups_across_splits": _groups_across_splits(dataset),
+        "leaks": leaks,
+        "steps": list(dataset.steps),
+        "warnings": list(dict.fromkeys([*dataset.warnings, *(k["sentence"] for k in leaks)])),
+        "data": dataset.source,
+    }
+
+
+def _counts(split: Split, num_classes: int) -> dict[str, Any]:
+    counts = split.class_counts(num_classes)
+    present = counts[counts > 0]
+    return {
+        "images": len(split),
+        "groups": len(set(split.groups.tolist())),
+        "class_counts": counts.tolist(),
+        "imbalance": float(present.max() / present.min()) if present.size else None,
+    }
+
+
+def _duplicates(dataset: Dataset, digests: dict[str, np.ndarray]) -> dict[str, Any]:
+    values, counts = np.unique(np.concatenate(list(digests.values())), return_counts=True)
+    copies = defaultdict(list)
+    for name, split in dataset.splits.items():
+        for i in np.flatnonzero(np.isin(digests[name], values[counts > 1])):
+            copies[digests[name][i]].append((name, split.labels[i].tobytes(), str(split.ids[i])))
+    sets = [list(zip(*members, strict=True)) for members in copies.values()]
+    return {
+        "sets": len(sets),
+        "images": sum(len(ids) for _, _, ids in sets),
+        "sets_across_splits": sum(len(set(splits)) > 1 for splits, _, _ in sets),
+        "sets_with_different_labels": sum(len(set(labels)) > 1 for _, labels, _ in sets),
+        "examples": [list(ids[:5]) for _, _, ids in sets[:5]],
+    }
+
+
+def _groups_across_splits(dataset: Dataset) -> int:
+    train, val, test = (set(split.groups.tolist()) for split in dataset.splits.values())
+    return len(train & val | train & test | val & test)
+
+
+def sample_sheet(dataset: Dataset) -> bytes:
+    """A PNG with a row of training images for each class, as the networks get them."""
+    from matplotlib.figure import Figure
+
+    train, rng = dataset.train, np.random.default_rng(0)
+    classes = dataset.classes[:SHEET_CLASSES]
+    figure = Figure(figsize=(SAMPLES_PER_CLASS, len(classes)))
+    axes = figure.add_axes((0, 0, 1, 1), frameon=False, xticks=[])
+    stride = max(1, max(train.pixels.shape[1:3]) // SHEET_SIDE)
+    names = []
+    for k, name in enumerate(classes):
+        members = np.flatnonzero(train.labels[:, k] if dataset.multilabel else train.labels == k)
+        names.append(f"{name[:40]}\n{len(members):,} images")
+        for column, member in enumerate(rng.permutation(members)[:SAMPLES_PER_CLASS]):
+            image = train.pixels[train.rows[member], ::stride, ::stride]
+            extent = (column + 0.02, column + 0.98, k + 0.48, k - 0.48)
+            axes.imshow(np.broadcast_to(image, (*image.shape[:2], 3)), extent=extent)
+    axes.set(xlim=(0, SAMPLES_PER_CLASS), ylim=(len(classes) - 0.5, -0.5))
+    axes.set_yticks(range(len(classes)), names, parse_math=False)
+    axes.tick_params(length=0)
+    hidden = len(dataset.classes) - len(classes)
+    axes.set_title("Training images" + (f" ({hidden} more classes not shown)" if hidden else ""))
+    figure.savefig(sheet := io.BytesIO(), format="png", dpi=100, bbox_inches="tight")
+    return sheet.getvalue()

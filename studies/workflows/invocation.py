@@ -1,0 +1,154 @@
+"""One invocation's work on a locked folder. It joins the planner, the queue and the store."""
+
+import logging
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from evenhand.analysis.manifest import Manifest
+from evenhand.analysis.report.words import counted
+from evenhand.studies.config.cells import PreparedStudy
+from evenhand.studies.config.files import to_yaml
+from evenhand.studies.execution.executor import Placement, RayExecutor
+from evenhand.studies.execution.run_queue import RunQueue
+from evenhand.studies.results.admission import stored_manifest
+from evenhand.studies.results.changes import changes
+from evenhand.studies.results.folder import MANIFEST, output_names, refresh_outputs
+from evenhand.studies.results.inheritance import asked_compute
+from evenhand.studies.results.manifest import describe, note_conditions
+from evenhand.studies.results.numbering import restore_names
+from evenhand.studies.results.store import STATES, Store
+from evenhand.studies.results.tensorboard_logger import TensorBoardLogger
+from evenhand.studies.search.entries import Entry
+from evenhand.studies.search.planner import StudyPlanner
+from evenhand.studies.search.proposals import StoredSampler
+from evenhand.studies.search.revisions import Revisions
+from evenhand.studies.search.runs import Run, RunFactory
+from evenhand.studies.search.samplers.base import Sampler
+from evenhand.studies.workflows.progress import OnProgress, StudyProgress
+from evenhand.studies.workflows.status import warn_of_slow_precision
+from evenhand.trainables.config import Compute
+from evenhand.trainables.own_files import OwnFiles
+from evenhand.trainables.records import RunRecord
+
+log = logging.getLogger(__name__)
+
+
+class Invocation:
+    def __init__(
+        self,
+        prepared: PreparedStudy,
+        sampler: Sampler,
+        folder: Path,
+        placement: Placement,
+        progress: OnProgress | None,
+    ) -> None:
+        self._prepared, self._study = prepared, prepared.study
+        self._sampler = sampler
+        self._folder = folder.absolute()
+        self._stored = stored_manifest(folder, prepared)
+        self._asked = asked_compute(self._study, self._stored)
+        self._executor = RayExecutor(placement, self._asked.threads, self._study.stated_gpus)
+        self._store = Store.of(folder, self._study.network_cache_gb)
+        self._files = OwnFiles(folder)
+        self._queue = RunQueue(self._store)
+        self._tensorboard = TensorBoardLogger(self._files)
+        self._progress = StudyProgress(prepared, progress)
+        self._unwritten: list[Entry] | None = []
+
+    def run(self) -> int:
+        """Returns how many runs were trained."""
+        with self._executor:
+            self._store.tidy()
+            self._files.tidy()
+            self._executor.callback(self._store.tidy)
+            runs = self._run_factory()
+            manifest = self._describe(runs)
+            self._catch_up(runs)
+            if not self._queue.done:
+                if self._stored:  # a stop from here on leaves the present study's finished part
+                    refresh_outputs(self._folder, manifest)
+                self._note_conditions(manifest, runs.compute)
+                self._train(runs, self._queue)
+        return self._queue.trained
+
+    def _run_factory(self) -> RunFactory:
+        compute = self._asked
+        if compute.precision == "auto":
+            compute = replace(compute, precision=self._executor.hardware[0])
+        revisions = Revisions(**self._store.known_code(), keep=partial(self._store.write, STATES))
+        return RunFactory(compute, self._study.save_every, self._prepared.cells, revisions)
+
+    def _describe(self, runs: RunFactory) -> Manifest:
+        """Tell the user what has changed, and write `study.yaml`."""
+        manifest = describe(self._prepared, runs, self._sampler, self._stored)
+        if found := changes(self._stored, manifest) if self._stored else []:
+            log.info("\nSince the last run (only what this touches is trained):")
+            for change in found:
+                log.info(f"  {change}")
+        if self._stored and (found or self._stored.settings != manifest.settings):
+            self._files.keep_only((), *output_names())  # or they would look current
+        self._files.write(MANIFEST, to_yaml(manifest.to_dict()))
+        self._tensorboard.start(manifest)
+        self._executor.callback(self._tensorboard.declare)
+        return manifest
+
+    def _catch_up(self, runs: RunFactory) -> None:
+        """Follow the study as far as the store's runs carry it."""
+        stored = StoredSampler(self._sampler, self._store.answers(), self._store.keep_answer)
+        StudyPlanner(self._prepared, runs, stored, self._request).start()
+        self._queue.settle()
+        self._store.start_index(self._unwritten or ())
+        self._unwritten = None
+        self._tensorboard.remove_others()
+        if self._progress.ended:
+            done, total = self._progress.ended, self._progress.total
+            log.info(f"{done} of {total} runs are in the store already.")
+
+    def _note_conditions(self, manifest: Manifest, compute: Compute) -> None:
+        fastest, device = self._executor.hardware
+        log.info(f"Runs use {device}, {compute.precision}, threads: {compute.threads}.")
+        warn_of_slow_precision(compute.precision, fastest)
+        if compute.compile:
+            log.info("Each worker compiles its encoders first, which takes minutes.")
+        libraries: set[str] = {cell.backbone.architecture.library for cell in self._prepared.cells}
+        if mixed := note_conditions(manifest, device, libraries):
+            log.warning(
+                f"this study now mixes runs of {'; '.join(mixed)}. Its finished runs are "
+                "kept. For runs that are all alike, give a new --out."
+            )
+        self._files.write(MANIFEST, to_yaml(manifest.to_dict()))
+
+    def _train(self, runs: RunFactory, queue: RunQueue) -> None:
+        self._executor.check_gpu()
+        if self._study.gpus_per_run == "auto":
+            self._executor.share_gpus(self._prepared, runs.compute)
+        gpus = self._executor.resources.gpus
+        log.info(
+            f"Up to {counted(self._executor.slots(), 'run')} at a time"
+            + (f", with {gpus:g} GPU each." if gpus else ".")
+        )
+        if gpus and self._executor.hardware[1] == "cpu":
+            log.warning("Ray has GPUs, but torch cannot use them.")
+        self._executor.compute_features(runs, queue.store)
+        with closing(self._progress):
+            limit = self._study.run_time_limit
+            self._executor.run(queue, runs, self._tensorboard.progress, self._progress, limit)
+
+    def _request(self, entry: Entry, run: Run, then: Callable[[], None]) -> None:
+        self._tensorboard.expect(entry)
+        restore_names(self._store, run)
+        if self._unwritten is None:
+            self._store.extend_index(entry)
+        else:  # the old index stands until the new one has caught up with the store
+            self._unwritten.append(entry)
+
+        def ended(record: RunRecord) -> None:
+            entry.record = record
+            self._tensorboard.end(entry, record)
+            self._progress.end(entry, record)
+            then()
+
+        self._queue.need(run, ended)

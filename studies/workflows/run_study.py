@@ -1,0 +1,135 @@
+"""Runs, resumes or extends a study."""
+
+import contextlib
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from evenhand.analysis.stats.search import fruitless
+from evenhand.studies.config.cells import PreparedStudy
+from evenhand.studies.config.preparation import prepare
+from evenhand.studies.config.study_file import name_code
+from evenhand.studies.execution import cluster
+from evenhand.studies.execution.executor import Placement
+from evenhand.studies.results.admission import stored_manifest
+from evenhand.studies.results.attachments import draw_review_sheets, write_subgroups
+from evenhand.studies.results.folder import rebuild, upgrade_folder
+from evenhand.studies.results.inheritance import open_study
+from evenhand.studies.results.store import Store
+from evenhand.studies.results.unbundle import is_bundle, unbundled
+from evenhand.studies.search.samplers.registry import make_sampler
+from evenhand.studies.workflows.clock import Clock
+from evenhand.studies.workflows.invocation import Invocation
+from evenhand.studies.workflows.narration import narrated
+from evenhand.studies.workflows.progress import OnProgress
+from evenhand.studies.workflows.status import (
+    closing_lines,
+    failure_lines,
+    log_budget,
+    log_prepared,
+    standings_lines,
+)
+from evenhand.studies.workflows.timed import TimedStudy
+from evenhand.studies.workflows.winner import train_winners
+from evenhand.trainables.errors import InputError, local_path
+from evenhand.trainables.user_code.trust import permission
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class StudyResult:
+    folder: Path
+    results: pd.DataFrame  # as in results.csv
+    trained: int  # runs that were not in the store before
+    failed: int  # runs that raised or, if none did, searches in which every trial diverged
+
+
+def run_study(
+    study: str | Path,
+    out: str | Path | None = None,
+    *,
+    changes: Mapping[str, Any] | None = None,
+    address: str | None = None,
+    workers: int | None = None,
+    wait_for_nodes: bool = False,
+    trust_code: bool = False,
+    retrain: bool = False,
+    time: str | Clock | None = None,
+    progress: OnProgress | None = None,
+    quiet: bool = False,
+) -> StudyResult:
+    """Run, resume or extend a study, as `evenhand run` does, and write its report.
+
+    Args:
+        study: The name of a built-in study, the path of a study file, or that of a bundle.
+        out: The study's folder, by default `results/<name>`. Runs in it are not trained again.
+        changes: Keys that replace those of the file. They are dotted, as after `--set`, or one
+            of the shortcuts `data`, `methods`, `backbones`, `trials`, `seeds` and `epochs`.
+        address: A Ray cluster to join. By default `$RAY_ADDRESS`, else a Ray on this machine.
+        workers: How many runs may train at a time. By default, as many as fit.
+        wait_for_nodes: Wait for a cluster that grows on demand.
+        trust_code: Run Python code that a bundle or a copied folder names.
+        retrain: Leave a bundle's stored runs out, so that all are trained again.
+        time: A limit such as "30m". The study is sized to it, and its winner trained in `model/`.
+        progress: Called each second with the runs that have `ended`, their `total` and a `state`.
+        quiet: Print nothing. Warnings still go through `logging`.
+
+    Returns:
+        An object with the study's `folder`, its `results` (the table of `results.csv`), and the
+        numbers of runs that were `trained` now and that have `failed`.
+
+    Raises:
+        InputError: The study or its data is faulty. Nothing has been trained then.
+
+    Example:
+        >>> done = evenhand.run_study("tuned_vs_fixed", changes={"trials": 4, "recipe.lr": 1e-3})
+        >>> done.results.groupby(["task", "method", "arm"])["score"].mean()
+    """
+    if workers is not None and workers < 1:
+        raise InputError(f"--workers must be at least 1, not {workers}.")
+    if retrain and not is_bundle(study):
+        raise InputError("--retrain is for a bundle. To train a study anew, give a new --out.")
+    clock = time if time is None or isinstance(time, Clock) else Clock(time)
+    changes = dict(changes or {})
+    placement = Placement(cluster.chosen_address(address), workers, wait_for_nodes)
+    with permission(trust_code), narrated(quiet):
+        with contextlib.ExitStack() as checks:
+            if is_bundle(study):
+                file, data = local_path(study), changes.pop("data", None)
+                study, out = checks.enter_context(unbundled(file, out, data, trust_code, retrain))
+            name_code(study, changes)
+            loaded, folder = open_study(study, out, changes)
+            if wait_for_nodes and (workers is None or loaded.stated_gpus is None):
+                raise InputError(
+                    "--wait-for-nodes needs --workers and a number as `gpus_per_run`, "
+                    "to know what to ask for."
+                )
+            sampler = make_sampler(loaded.search)
+            timed = clock and TimedStudy(study, folder, changes, placement, clock)
+            prepared = timed.prepared if timed else prepare(loaded)
+            stored_manifest(folder, prepared)  # refuse before anything is written there
+
+        def train(sized: PreparedStudy) -> int:
+            log_budget(sized)
+            return Invocation(sized, sampler, folder, placement, progress).run()
+
+        log_prepared(prepared)
+        with Store.of(folder).locked():
+            upgrade_folder(folder)
+            trained = timed.run(train) if timed else train(prepared)
+            write_subgroups(folder, prepared)
+            _, status = rebuild(folder)
+            draw_review_sheets(folder, prepared)
+            if timed:
+                train_winners(folder, status)
+        for line in failure_lines(status):
+            log.error(line)
+        if log.isEnabledFor(logging.INFO):  # the statistics take time
+            log.info("\n".join([*standings_lines(status), *closing_lines(folder)]))
+        failed = len(status.failures) or len(fruitless(status.trials, status.manifest))
+        return StudyResult(folder, status.results, trained, failed)

@@ -1,0 +1,166 @@
+"""A study in plain text: what it will do, how far it has come, and its verdict."""
+
+import logging
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from evenhand.analysis.folder import read_study
+from evenhand.analysis.report import settling
+from evenhand.analysis.report.search_flags import doubts, fruitless_searches
+from evenhand.analysis.report.summary import summarise
+from evenhand.analysis.report.words import FLIPPED, counted, percent, with_margin
+from evenhand.analysis.stats.blocks import split
+from evenhand.analysis.stats.findings import Findings
+from evenhand.analysis.stats.rankings import standings
+from evenhand.analysis.stats.search import missing_finals
+from evenhand.studies.results.folder import Status
+from evenhand.studies.results.review import REVIEW
+
+if TYPE_CHECKING:
+    from evenhand.studies.config.cells import PreparedStudy
+
+STAND_IN = "STAND-IN DATA: these are not medical images, so the ranking says nothing about yours."
+FAILURES_SHOWN = 10
+
+log = logging.getLogger(__name__)
+
+
+def plain_table(rows: Sequence[Sequence[str]], left: int = 1) -> str:
+    """The first row is the header. The first `left` columns are aligned left."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    forms = [f"{'<' if place < left else '>'}{width}" for place, width in enumerate(widths)]
+    lines = ["  " + "   ".join(map(format, row, forms)) for row in rows]
+    return "\n".join([lines[0], "  " + "─" * (len(lines[0]) - 2), *lines[1:]])
+
+
+def warn_of_slow_precision(used: str, fastest: str) -> None:
+    """A file written on another machine can ask for bfloat16 where torch has to emulate it."""
+    if used == "bfloat16" != fastest:
+        log.warning(
+            "this hardware has no fast bfloat16, so training can take over ten times as "
+            f"long. To avoid that, write `precision: {fastest}` in the study or configuration. "
+            "Its scores will then differ a little, and a study trains its finished runs again."
+        )
+
+
+def log_prepared(prepared: "PreparedStudy") -> None:
+    log.info(f"Study {prepared.study.name}")
+    for task in prepared.tasks:
+        log.info(f"\nTask {task.name}: {task.config.metric}, {task.config.checkpoint}")
+        for step in task.data.steps:
+            log.info(f"  {step}")
+        log.info(f"  Methods: {', '.join(spec.name for spec in task.specs)}")
+        for warning in (*[STAND_IN] * task.data.stand_in, *task.data.warnings):
+            log.warning(warning)
+    if prepared.absent:
+        log.warning("\n  ".join(["Left out, since their data is not here:", *prepared.absent]))
+    log.info("")
+    for backbone in dict.fromkeys(cell.backbone for cell in prepared.cells):
+        height, width = backbone.size
+        log.info(f"Backbone {backbone.name} at {height}×{width}: {backbone.origin.rstrip('.')}.")
+
+
+def log_budget(prepared: "PreparedStudy") -> None:
+    study, search = prepared.study, prepared.study.search
+    each_fold = "trials and seeds are" if search.per_fold else "seeds are"
+    repeats = f", all {search.repeats} times over" if search.repeats > 1 else ""
+    log.info(
+        f"Each of {counted(len(prepared.cells), 'cell')} gets {counted(search.trials, 'trial')}, "
+        f"then {counted(study.seeds, 'fresh seed')} per arm{repeats}."
+        + f" Under cross-validation, the {each_fold} for each fold."
+        * any(task.folds for task in prepared.tasks)
+    )
+
+
+def status_lines(status: Status) -> Iterator[str]:
+    trials, finals = status.manifest.planned
+    missing = missing_finals(status.trials, status.results, status.manifest)
+    finished = len(status.trials) == trials and not missing
+    state = "running" if status.running else "finished" if finished else "stopped"
+    yield (
+        f"Study {status.manifest.settings['name']} is {state}: {len(status.trials)} of {trials} "
+        f"trials, {len(status.results)} of {finals} final runs, {len(status.failures)} failed."
+    )
+    yield from standings_lines(status, with_search=not finished)
+    yield from failure_lines(status)
+
+
+def standings_lines(status: Status, with_search: bool = False) -> Iterator[str]:
+    ranks, blocks = standings(status.results), defaultdict[tuple[str, str], dict](dict)
+    for cell in status.manifest.cells:
+        blocks[cell.task, cell.backbone][cell.method] = cell
+    for (task, backbone), cells in blocks.items():
+        about, arms = status.manifest.tasks[task], next(iter(cells.values())).arms
+        ranked, results, trials = (
+            _rows(each, task=task, backbone=backbone)
+            for each in (ranks, status.results, status.trials)
+        )
+        mixed, rows = results["device"].nunique() > 1, []
+        for method in cells:
+            own = {row.arm: row for row in _rows(ranked, method=method).itertuples()}
+            runs, tried = _rows(results, method=method), _rows(trials, method=method)
+            texts = [_score(own.get(arm), _rows(runs, arm=arm), mixed) for arm in arms]
+            best = tried.loc[tried["status"] == "ok", "objective"].max()
+            search = [str(len(tried)), "" if pd.isna(best) else percent(best)] * with_search
+            rank = own["fixed"].rank if "fixed" in own else pd.NA
+            rows.append((len(cells) if pd.isna(rank) else rank, [method, *texts, *search]))
+        yield (
+            f"\n{task}, {backbone}{' (stand-in data)' * about.stand_in}: test "
+            f"{FLIPPED.get(about.metric, about.metric)} in %, ± 95% interval, and rank\n"
+        )
+        header = ["method", *arms, *["trials", "best validation"] * with_search]
+        yield plain_table([header, *(row for _, row in sorted(rows, key=lambda r: r[0]))]) + "\n"
+        yield from (f"Note: {doubt}" for doubt in doubts(trials, results, cells))
+
+
+def failure_lines(status: Status) -> Iterator[str]:
+    for name, traceback in list(status.failures.items())[:FAILURES_SHOWN]:
+        yield f"Failed: {name}. See {traceback}"
+    if status.failures:
+        yield f"{len(status.failures)} runs failed. The same command tries them again."
+    if status.short_of_memory:
+        yield (
+            "Some ran out of GPU memory. That does not count against a configuration, so their "
+            "searches wait. Raise `gpus_per_run` or lower `recipe.batch_size`, and run again."
+        )
+    yield from fruitless_searches(status.trials, status.manifest)
+
+
+def closing_lines(folder: Path) -> Iterator[str]:
+    """Where the results are, and the verdict."""
+    yield f"Report:       {folder / 'report.html'}"
+    yield f"Curves:       tensorboard --logdir {shlex.quote(str(folder / 'tensorboard'))}"
+    for label, name in (("Best configs", "best_configs"), ("Labels to review", REVIEW)):
+        if (folder / name).exists():
+            yield f"{label}: {folder / name}"
+    summary = summarise(_findings(folder), folder)
+    yield from ("\nVerdict", *summary.sentences, *[f"  {summary.command}"] * bool(summary.command))
+
+
+def open_comparisons(folder: Path) -> Iterator[str]:
+    for found in _findings(folder):
+        if lines := list(settling.lines(found, folder)):
+            yield f"\nWhat would settle the open comparisons on {found.block.title}"
+            yield from (f"  {line}" for line in lines)
+
+
+def _findings(folder: Path) -> list[Findings]:
+    study = read_study(folder)
+    return [Findings(study, block) for block in split(study.results) if block.arms]
+
+
+def _rows(table: pd.DataFrame, **where: str) -> pd.DataFrame:
+    return table[(table[list(where)] == pd.Series(where)).all(axis=1)]
+
+
+def _score(standing: "pd.Series | None", runs: pd.DataFrame, with_device: bool) -> str:
+    flags = "".join(f" ({n} {s})" for s, n in runs["status"].value_counts().items() if s != "ok")
+    if standing is None or pd.isna(standing.mean):
+        return flags.strip()
+    score = with_margin(percent(standing.mean), standing.high - standing.mean)
+    return f"{score}  #{standing.rank:g}{flags}" + f" (on {standing.device})" * with_device

@@ -1,0 +1,168 @@
+"""`train`: from an exported configuration to a model."""
+
+import json
+import logging
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from evenhand.analysis.report.evaluation import CARD, PAGE, evaluation_files, summary
+from evenhand.analysis.report.export import to_csv
+from evenhand.analysis.stats.evaluation import Evaluation
+from evenhand.studies.config.configurations import read_config
+from evenhand.studies.results.model_card import describe_model
+from evenhand.studies.results.models import MODEL, SEEN, WEIGHTS, Model
+from evenhand.studies.workflows.evaluate import (
+    METRICS,
+    WRITTEN,
+    calibrated_metrics,
+    evaluation,
+    without_nan,
+)
+from evenhand.studies.workflows.narration import narrated
+from evenhand.studies.workflows.status import warn_of_slow_precision
+from evenhand.trainables.backbones.factory import NetworkFactory
+from evenhand.trainables.config import RunConfig, Task
+from evenhand.trainables.data.dataset import Dataset
+from evenhand.trainables.data.external import Seen
+from evenhand.trainables.data.leaks import leak_warnings
+from evenhand.trainables.data.subgroups import subgroups_of
+from evenhand.trainables.data.task import load_task
+from evenhand.trainables.deployment.calibration import Calibration
+from evenhand.trainables.errors import InputError, local_path
+from evenhand.trainables.own_files import OwnFiles
+from evenhand.trainables.standalone import load_context, train_with_parent
+from evenhand.trainables.training import loop
+from evenhand.trainables.training.device import settle_precision
+from evenhand.trainables.training.diagnostics import suspect_table
+from evenhand.trainables.user_code.trust import permission
+
+SUSPECTS = "suspects.csv"
+
+log = logging.getLogger(__name__)
+
+
+def train(
+    config: str | Path | Mapping[str, Any],
+    out: str | Path,
+    *,
+    seed: int = 0,
+    data: str | Path | Mapping[str, Any] | None = None,
+    suspects: bool = False,
+    threshold: Mapping[str, float] | None = None,
+    prevalence: float | None = None,
+    trust_code: bool = False,
+    quiet: bool = False,
+) -> dict[str, Any]:
+    """Train one configuration without Ray, score it on its test split, and save the model.
+
+    The model is calibrated on the validation split. Its folder also gets `evaluation.html` and
+    `model_card.md`.
+
+    Args:
+        config: A file from a study's `best_configs/`, or what `configuration` returns.
+        out: A folder for the model. No file in it is written over.
+        seed: With the seed of one of the study's final runs, this repeats that run.
+        data: Where the data is now, if it has moved since the study.
+        suspects: Also write `suspects.csv`, which ranks the training labels by doubt.
+        threshold: Replaces the task's, as in `{"sensitivity": 0.95}`.
+        prevalence: Replaces the task's: the share of the disease for the predictive values.
+        trust_code: Run Python code that the file holds, though it is not in a file of yours.
+        quiet: Print nothing. Warnings still go through `logging`.
+
+    Returns:
+        The values of `metrics.json`. `score` is the task's metric on the test split, from 0 to 1.
+
+    Raises:
+        InputError: The configuration or its data is faulty, or `out` holds a model already.
+
+    Example:
+        >>> evenhand.train("results/blood/best_configs/lt100/tiny/erm.yaml", "model")["score"]
+    """
+    out = local_path(out)
+    if seed < 0:
+        raise InputError(f"The seed must be at least 0, not {seed}.")
+    OwnFiles(out).refuse_taken((MODEL, WEIGHTS, SEEN, SUSPECTS, CARD, *WRITTEN))
+    trusted = trust_code or isinstance(config, Mapping)  # the caller's own program made that
+    with permission(trusted), narrated(quiet):
+        run, studied = read_config(config, data)
+        run = replace(run, task=_with_decision(run.task, threshold, prevalence), seed=seed)
+        metrics, said, files = train_model(run, studied, log.info, suspects)
+        OwnFiles(out).hand_over(files)
+        flag = "" if metrics["status"] == "ok" else f" ({metrics['status']})"
+        log.info(f"Test {run.task.metric}: {100 * metrics['score']:.2f}%{flag}. Model: {out}")
+        log.info("\n".join([*said, f"See {out / PAGE} and {out / CARD}."]))
+    return metrics
+
+
+def train_model(
+    run: RunConfig,
+    studied: dict[str, str],
+    tell: Callable[[str], None] = log.debug,
+    suspects: bool = False,
+) -> tuple[dict[str, Any], list[str], dict[str, bytes]]:
+    """The metrics, sentences on them, and the model's files. `studied` has the study's data."""
+    dataset, _ = load_task(run.task)
+    leaks = leak_warnings(dataset)
+    subgroups_of(dataset, run.task.subgroups)  # a wrong column is refused before training
+    tell("\n".join(dataset.steps))
+    for warning in (*dataset.warnings, *(f"{leak} That flatters the scores." for leak in leaks)):
+        log.warning(warning)
+    context = load_context(run, dataset, final=True)
+    found = dataset.fingerprints | {"weights": context.networks.weights_digest}
+    if differing := [name for name in studied if studied[name] != found.get(name)]:
+        log.warning(f"not as in the study, so scores will differ: {', '.join(differing)}.")
+    device = context.networks.device
+    precision = settle_precision(run.compute.precision, device)
+    warn_of_slow_precision(precision, settle_precision("auto", device))
+    run = replace(run, compute=replace(run.compute, precision=precision))
+    context.untrained(run)  # a method that refuses does so before its parent trains
+
+    outcome = train_with_parent(run, context, lambda now: tell(_epoch(now)), suspects)
+
+    assert isinstance(context.networks, NetworkFactory)
+    model = Model(outcome.method, run, dataset.preprocessing, context.networks)
+    sets, files = _calibrated(model, dataset, leaks)
+    if outcome.train_probs is not None:
+        table = suspect_table(dataset.train, outcome.train_probs, dataset.classes)
+        files[SUSPECTS] = to_csv(table).encode()
+    metrics = {"status": outcome.status, "metric": run.task.metric, **outcome.metrics}
+    metrics |= {"val_score": outcome.objective, "seed": run.seed, "seconds": outcome.seconds}
+    said = [sentence for each in sets for sentence in summary(each)]
+    metrics = without_nan(metrics | calibrated_metrics(sets[0]))
+    return metrics, said, {METRICS: json.dumps(metrics, indent=2).encode()} | files
+
+
+def _with_decision(
+    task: Task, threshold: Mapping[str, float] | None, prevalence: float | None
+) -> Task:
+    try:
+        wanted = task.threshold if threshold is None else dict(threshold)
+        return replace(
+            task, threshold=wanted, prevalence=task.prevalence if prevalence is None else prevalence
+        )
+    except ValueError as error:
+        raise InputError(f"{str(error).capitalize()}.") from None
+
+
+def _calibrated(
+    trained: Model, data: Dataset, leaks: list[str]
+) -> tuple[list[Evaluation], dict[str, bytes]]:
+    model = trained.in_float32()
+    logits = model.cached_logits(data.val)
+    calibration = Calibration.fit(logits, data.val.labels, model.config.task, data.positive)
+    kept = replace(trained, calibration=calibration, seen=Seen.of(data), probe=model.response())
+    model = replace(model, calibration=calibration)
+    sets = [evaluation(model, "the test split", replace(data, warnings=tuple(leaks)))]
+    sets += [evaluation(model, f"the external set '{n}'", own) for n, own in data.external.items()]
+    pages = evaluation_files(describe_model(model, data.warned(*leaks)), sets, card=True)
+    return sets, pages | kept.files()
+
+
+def _epoch(trainer: loop.Trainer) -> str:
+    row, method = trainer.history.curve[-1], trainer.method
+    return (
+        f"{method.name}, epoch {row.epoch} of {method.epochs}: loss {row.loss:.3f}, "
+        f"validation {100 * row.val:.1f}%"
+    )

@@ -1,0 +1,17 @@
+import pytest
+
+from evenhand.search_spaces import SPACES, neutral
+from evenhand.studies.migrations import format_1
+from tests.support import build
+
+
+@pytest.mark.parametrize("method", sorted(format_1.SPACES))
+def test_an_old_space_has_every_parameter_that_its_method_reads(method):
+    assert {*format_1.SPACES[method], *neutral.PARAMS.get(method, ())} == SPACES[method].keys()
+
+
+@pytest.mark.parametrize("method", sorted(neutral.PARAMS))
+def test_the_values_of_format_1_train_with_one_optimizer(method):
+    """Its checkpoints hold the state of one, with one group of parameters."""
+    (optimizer,) = build(method, neutral.PARAMS[method], epochs=1).optimizers
+    assert len(optimizer.param_groups) == 1
