@@ -19,7 +19,7 @@ from evenhand.studies.config.files import parse_yaml
 from evenhand.studies.config.schema import Study
 from evenhand.studies.config.study_file import load_study, resolve_model
 from evenhand.studies.results.folder import report
-from evenhand.trainables.data.readers import medmnist
+from evenhand.trainables.data.readers.named import medmnist
 from tests.analysis.folders import scores_table
 from tests.manual import PAGES, ROOT, blocks, commands
 from tests.studies.support import SMALL, InlineStudy, really_train, write_data

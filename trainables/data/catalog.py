@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from evenhand.trainables.data.options import PATH_KEYS, Source, as_list, as_mapping
-from evenhand.trainables.data.readers import medmnist
-from evenhand.trainables.data.readers.downloads import DOWNLOADS
+from evenhand.trainables.data.readers.named import medmnist
+from evenhand.trainables.data.readers.named.downloads import DOWNLOADS
 
 MONICA = "https://github.com/PyJulie/MONICA"
 medmnist_names = medmnist.sized_names

@@ -11,7 +11,7 @@ import pandas as pd
 from evenhand.trainables.data import near_duplicates
 from evenhand.trainables.data.dataset import Dataset, Split
 from evenhand.trainables.data.options import Source
-from evenhand.trainables.data.readers.labels import canonical
+from evenhand.trainables.data.readers.assembly.labels import canonical
 from evenhand.trainables.data.sources import load_labelled
 from evenhand.trainables.errors import InputError, some
 

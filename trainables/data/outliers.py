@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from evenhand.trainables.data.dataset import Dataset, Split, class_positions
-from evenhand.trainables.data.readers import medmnist
+from evenhand.trainables.data.readers.named import medmnist
 from evenhand.trainables.data.sources import load_images
 from evenhand.trainables.errors import InputError
 

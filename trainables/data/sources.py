@@ -9,22 +9,23 @@ import numpy as np
 
 from evenhand.trainables.data.dataset import Dataset, Split
 from evenhand.trainables.data.options import OnlyScored, Options, Source, as_list, as_mapping
-from evenhand.trainables.data.readers import medmnist, scaling
-from evenhand.trainables.data.readers.arrays import open_npz
-from evenhand.trainables.data.readers.assembly import assemble, image_ids
-from evenhand.trainables.data.readers.decoding import (
+from evenhand.trainables.data.readers.assembly.build import assemble, image_ids
+from evenhand.trainables.data.readers.assembly.groups import add_groups
+from evenhand.trainables.data.readers.assembly.layouts import list_download, list_images
+from evenhand.trainables.data.readers.files.formats import without_suffix
+from evenhand.trainables.data.readers.files.tree import Tree
+from evenhand.trainables.data.readers.listing import Listing, new_rows
+from evenhand.trainables.data.readers.named import medmnist
+from evenhand.trainables.data.readers.named.downloads import DOWNLOADS
+from evenhand.trainables.data.readers.named.monica import select_monica
+from evenhand.trainables.data.readers.pixels import scaling
+from evenhand.trainables.data.readers.pixels.arrays import open_npz
+from evenhand.trainables.data.readers.pixels.decoding import (
     DEFAULT_SIZE,
     Decoded,
     decode_files,
     stored_side,
 )
-from evenhand.trainables.data.readers.downloads import DOWNLOADS
-from evenhand.trainables.data.readers.files import Tree
-from evenhand.trainables.data.readers.formats import without_suffix
-from evenhand.trainables.data.readers.groups import add_groups
-from evenhand.trainables.data.readers.layouts import list_download, list_images
-from evenhand.trainables.data.readers.listing import Listing, new_rows
-from evenhand.trainables.data.readers.monica import select_monica
 from evenhand.trainables.data.tables import TABLE_SUFFIXES
 from evenhand.trainables.errors import InputError
 

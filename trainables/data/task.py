@@ -13,7 +13,7 @@ from evenhand.trainables.data.folds import take_fold
 from evenhand.trainables.data.noise.injection import add_noise
 from evenhand.trainables.data.options import as_mapping
 from evenhand.trainables.data.outliers import add_outliers
-from evenhand.trainables.data.readers.downloads import DOWNLOADS
+from evenhand.trainables.data.readers.named.downloads import DOWNLOADS
 from evenhand.trainables.data.sources import load_dataset
 from evenhand.trainables.errors import InputError
 

@@ -12,7 +12,7 @@ from evenhand.studies.config.files import parse_yaml
 from evenhand.studies.results.folder import read_status
 from evenhand.trainables import job as worker
 from evenhand.trainables import weights
-from evenhand.trainables.data.readers.cache import cached_pixels
+from evenhand.trainables.data.readers.pixels.cache import cached_pixels
 from tests.manual import ROOT
 from tests.studies.support import InlineStudy, assert_same_tables, really_train, write_study
 from tests.trainables.data.samples import load_dataset, write_images

@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from evenhand.trainables.data.leaks import find_leaks, leak_warnings
 from evenhand.trainables.data.near_duplicates import copies
-from evenhand.trainables.data.readers import medmnist
+from evenhand.trainables.data.readers.named import medmnist
 from tests.trainables.data.samples import load_dataset, write_npz
 
 

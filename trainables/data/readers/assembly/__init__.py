@@ -1,0 +1,1 @@
+"""Assembling a data set: chooses the reader, checks the rows, and makes the splits."""

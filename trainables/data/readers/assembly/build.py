@@ -1,0 +1,189 @@
+"""From a listing and its pixels to a data set with its three splits."""
+
+import posixpath
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from evenhand.trainables.data.dataset import Dataset, Split
+from evenhand.trainables.data.options import SPLITS, OnlyScored, Options
+from evenhand.trainables.data.readers.assembly.groups import NO_GROUP, add_header_groups
+from evenhand.trainables.data.readers.assembly.hidden_groups import unused_groups
+from evenhand.trainables.data.readers.assembly.labels import (
+    canonical,
+    encode_labels,
+    rewrite_labels,
+)
+from evenhand.trainables.data.readers.assembly.row_checks import (
+    keep_test_rows,
+    merge_repeats,
+    refuse_or_skip,
+    settle_given_splits,
+)
+from evenhand.trainables.data.readers.files.formats import without_suffix
+from evenhand.trainables.data.readers.files.tree import shared_folder
+from evenhand.trainables.data.readers.listing import Listing
+from evenhand.trainables.data.readers.pixels.decoding import Decoded
+from evenhand.trainables.data.splitting import TEST, TRAIN, assign, balanced, linked
+from evenhand.trainables.errors import InputError, some
+
+DEFAULT_SHARES = [0.7, 0.1, 0.2]
+
+
+def image_ids(files: Sequence[str], form: str) -> list[str]:
+    """Each file's `stem` or `name` if those all differ; else its path below the shared folder."""
+    if form != "path":
+        names = [posixpath.basename(file) for file in files]
+        ids = [without_suffix(name) for name in names] if form == "stem" else names
+        if len(set(ids)) == len(ids):
+            return ids
+    shared = shared_folder(files)
+    return [file.removeprefix(shared) for file in files]
+
+
+def assemble(listing: Listing, decoded: Decoded, options: Options, seed: int) -> Dataset:
+    why = listing.rows["file"].map(lambda file: decoded.unreadable.get(file, ""))
+    listing.flag(why != "", "unreadable image", why)
+    rewrite_labels(listing, options)
+    only_scored = isinstance(options, OnlyScored)
+    (keep_test_rows if only_scored else settle_given_splits)(listing, options)
+    options = merge_repeats(listing, options)
+    add_header_groups(listing, decoded.patients, options)
+    labels = encode_labels(listing, options)
+    refuse_or_skip(listing, options)
+    rows = listing.rows
+    if len(labels.classes) < 2 and not only_scored:
+        raise InputError(f"The data has one class, {some(labels.classes)}. It needs two or more.")
+
+    # In the files' order, so that sorting a table's rows changes nothing.
+    positions = pd.Index(decoded.names).get_indexer(rows["file"])
+    good = np.flatnonzero(rows["problem"] == "")
+    good = good[np.argsort(positions[good])]
+    ids = np.array(image_ids(decoded.names, decoded.preprocessing["ids"]))[positions[good]]
+    whole = Split(
+        decoded.pixels,
+        positions[good],
+        labels.given[good],
+        ids,
+        _groups(listing, rows["group"].iloc[good], ids),
+        None if labels.clean is None else labels.clean[good],
+    )
+    columns = None if listing.table is None else listing.table.reindex(rows["where"].iloc[good])
+    if only_scored:
+        none, notes = whole.take(np.arange(0)), (tuple(listing.steps), tuple(listing.warnings))
+        scored = Dataset(none, none, with_clean_labels(whole), labels.classes, {}, *notes)
+        return replace(scored, whole=whole, columns=columns)
+    rng, given = np.random.default_rng(seed), rows["split"].to_numpy()[good]
+    said_before = len(listing.steps)
+    sides = _sides(whole, given, decoded, listing, options, rng)
+    about_split = listing.steps[said_before:]
+    train, val, test = (whole.take(np.flatnonzero(sides == side)) for side in range(3))
+    if decoded.digests:  # else the images are an array's, and have no names
+        listing.take(unused_groups(listing, rows.iloc[good], sides, decoded.patients, options))
+        _check_copies(listing, whole, decoded, labels.classes)
+    if test.true_labels is not None:
+        about_split += _say_clean_labels(test.true_labels >= 0, listing)
+        test = with_clean_labels(test)
+    if options.balanced_test:
+        chosen = balanced(test.labels, labels.classes, options.test_quota, rng)
+        before, test = len(test), test.take(chosen)
+        listing.steps.append(
+            f"Balanced the test split at {len(test) // len(labels.classes):,} images per class, "
+            f"which leaves {before - len(test):,} of its images unused."
+        )
+    for name, split in zip(SPLITS, (train, val, test), strict=True):
+        absent = np.array(labels.classes)[split.class_counts(len(labels.classes)) == 0]
+        if absent.size:
+            listing.warnings.append(f"The {name} split has no image of {some(absent)}.")
+            about_split += listing.warnings[-1:]
+    notes = tuple(listing.steps), tuple(listing.warnings)
+    keys = {key: value for key, value in listing.keys.items() if value is not None}
+    dataset = Dataset(train, val, test, labels.classes, decoded.preprocessing, *notes)
+    dataset = replace(dataset, whole=whole, columns=columns, about_split=tuple(about_split))
+    return replace(dataset, source=keys)
+
+
+def _check_copies(listing: Listing, whole: Split, decoded: Decoded, classes: Sequence[str]) -> None:
+    """A folder that gathers images of the others looks like a class."""
+    digests = pd.Series(np.array(decoded.digests)[whole.rows])
+    repeated = digests.duplicated(keep=False)
+    if whole.labels.ndim == 2 or not repeated.any():
+        return
+    labels = pd.Series(whole.labels)
+    shares = (labels.groupby(digests).transform("nunique") > 1).groupby(labels).mean()
+    if names := [classes[k] for k in shares.index[shares > 0.5]]:
+        listing.warnings.append(
+            f"Most images of {some(names)} are exact copies of images with another label."
+            + " A folder that only gathers copies is no class." * (listing.table is None)
+        )
+
+
+def _groups(listing: Listing, cells: pd.Series, ids: np.ndarray) -> np.ndarray:
+    keys = canonical(cells)
+    known = ~keys.isin(NO_GROUP).to_numpy()
+    if not known.any():
+        return ids
+    groups = cells.groupby(keys).transform("first").to_numpy(str)
+    if not known.all():
+        listing.steps.append(f"{(~known).sum():,} images have no group: each is its own.")
+    clash = not set(ids[~known]).isdisjoint(groups[known])
+    return np.where(known, groups, np.char.add("image ", ids) if clash else ids)
+
+
+def _sides(
+    whole: Split,
+    given: np.ndarray,
+    decoded: Decoded,
+    listing: Listing,
+    options: Options,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """TRAIN, VAL or TEST for each image."""
+    if options.balanced_test and whole.labels.ndim == 2:
+        raise InputError("`balanced_test` needs one label for each image.")
+    sides = np.array([SPLITS.index(split or "train") for split in given])
+    if "val" in given:
+        if options.shares:
+            raise InputError("The splits are given, so `shares` needs `resplit: true`.")
+        listing.steps.append("Kept the given splits.")
+    elif (free := np.flatnonzero(sides == TRAIN)).size:
+        shares = list(options.shares or DEFAULT_SHARES)
+        listing.keys["shares"] = list(shares)
+        quota = options.test_quota
+        if "test" in given:
+            shares[TEST] = quota = 0
+        pool = whole.take(free)
+        digests = np.array(decoded.digests)[pool.rows] if decoded.digests else pool.image_digests
+        units = linked(pool.groups, digests)
+        sides[free] = assign(pool.labels, units, shares, rng, quota)
+        groups = len(set(pool.groups))
+        made = "Made the splits" if shares[TEST] else "Took the validation split from training"
+        kept = f"each of {groups:,} groups and " if groups < len(pool) else ""
+        listing.steps.append(
+            f"{made}, stratified by class, with {kept}any identical images on one side."
+            + ("" if kept else " Each image was taken as a different patient's.")
+        )
+    if empty := [name for side, name in enumerate(SPLITS) if side not in sides]:
+        raise InputError(
+            f"No image is left for the {empty[0]} split: the data has {len(whole):,} usable images "
+            f"in {len(set(whole.groups)):,} groups, and some class needs three different ones."
+        )
+    return sides
+
+
+def with_clean_labels(test: Split) -> Split:
+    if (clean := test.true_labels) is None:
+        return test
+    return replace(test, labels=np.where(clean >= 0, clean, test.labels), true_labels=None)
+
+
+def _say_clean_labels(known: np.ndarray, listing: Listing) -> list[str]:
+    listing.steps.append(f"Test scores use the clean label of {known.sum():,} test images.")
+    if not known.all():
+        listing.warnings.append(
+            f"{(~known).sum():,} of {len(known):,} test images have no clean label, and are scored "
+            "against their given one."
+        )
+    return listing.steps[-1:]

@@ -1,0 +1,96 @@
+"""The patient or lesion of each image, where it is not in the label table."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+import pandas as pd
+
+from evenhand.trainables.data.options import Options, as_list
+from evenhand.trainables.data.readers.assembly.labels import canonical
+from evenhand.trainables.data.readers.files.matching import Matcher
+from evenhand.trainables.data.readers.files.tree import Tree
+from evenhand.trainables.data.readers.listing import Listing
+from evenhand.trainables.data.readers.readings import Reading, choose
+from evenhand.trainables.data.readers.tables import columns
+from evenhand.trainables.data.readers.tables.image_columns import Folders, image_readings
+from evenhand.trainables.errors import InputError
+
+NO_GROUP = ["", "none", "unknown", "-"]
+NO_PATIENT = r"anon(ym(ous|i[sz]ed))?|de-?identified|removed|redacted|dummy|patient|no ?id|[x*]+"
+
+
+def add_groups(listing: Listing, tree: Tree, options: Options) -> None:
+    rows = listing.rows
+    files = sorted(set(rows["file"]) - {""})
+    if options.group_table and files:
+        groups, origin = _from_table(tree, options.group_table, files, options)
+    elif options.group_pattern and files:
+        pattern = re.compile(options.group_pattern)
+        groups = {file: m[pattern.groups] or "" for file in files if (m := pattern.search(file))}
+        origin = f"the paths, by the pattern {pattern.pattern}"
+    else:
+        return
+    if not any(groups.values()):
+        raise InputError(f"No image gets a group from {origin}. The first is '{files[0]}'.")
+    rows["group"] = [groups.get(file, "") for file in rows["file"]]
+    listing.steps.append(f"Took the groups from {origin}.")
+
+
+def header_patients(files: pd.Series, patients: Mapping[str, str]) -> pd.Series:
+    """Each file's PatientID, or '' where anonymising has left a placeholder."""
+    cells = files.map(lambda file: patients.get(file, ""))
+    keys = canonical(cells)
+    cells = cells.where(~(keys.isin(NO_GROUP) | keys.str.fullmatch(NO_PATIENT)), "")
+    return cells.where(cells.groupby(keys).transform("size") < max(2, 0.9 * len(cells)), "")
+
+
+def add_header_groups(listing: Listing, patients: Mapping[str, str], options: Options) -> None:
+    """Takes the groups from the DICOM headers, unless something else gives them."""
+    rows, asked = listing.rows, options.group_header
+    if asked is False or not (patients or asked):
+        return
+    given = rows["group"][rows["group"] != ""].duplicated().any()
+    # A folder that a row labels is only a study, of which a patient may have several.
+    by_folder = listing.keys.get("row_per") == "folder" and not listing.keys.get("group_column")
+    if not asked and ((given and not by_folder) or options.group_column is False):
+        return
+    cells = header_patients(rows["file"], patients)
+    known = cells[cells != ""]
+    if known.empty and asked:
+        raise InputError("`group_header` is set, but no DICOM header tells the patients apart.")
+    if known.empty:
+        listing.steps.append("The PatientID in the DICOM headers does not tell patients apart.")
+    elif not asked and known.nunique() < 3 <= len(known):
+        listing.warnings.append(
+            f"The DICOM headers name only {known.nunique()} patients, too few for three splits. "
+            "They were taken as placeholders. If they are real, test scores say nothing of new "
+            "patients."
+        )
+    elif asked or known.duplicated().any():
+        rows["group"] = cells.where(cells != "", rows["group"])
+        step = "Took the groups from the PatientID in the DICOM headers."
+        listing.take(Reading({"group_header": True}, step=step))
+
+
+def _from_table(
+    tree: Tree, path: str, files: list[str], options: Options
+) -> tuple[dict[str, str], str]:
+    title, matcher = Path(path).name, Matcher(files)
+    table = tree.table(path, as_list(options.group_column) + as_list(options.image_column))
+    group = options.group_column or columns.group_column(table)
+    if not isinstance(group, str):
+        raise InputError(f"Name the column of {title} that holds the groups as `group_column`.")
+    columns.require(table, [group], title)
+    images = [column for column in as_list(options.image_column) if column in table.columns]
+    others = table.drop(columns=group)
+    groups: dict[str, str] = {}
+    if not images:
+        reading = choose(*image_readings(others, matcher, Folders([]), title, "the data set"))
+        images = [reading.keys["image_column"]]
+    for column in images:
+        for line, cell, value in zip(table.index, table[column], table[group], strict=True):
+            found = matcher.find(cell)
+            if value and len(found) == 1 and groups.setdefault(found[0], value) != value:
+                raise InputError(f"Line {line} of {title} gives '{cell}' a second group.")
+    return groups, f"'{group}' of {title}"

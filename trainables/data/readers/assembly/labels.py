@@ -1,0 +1,278 @@
+"""Labels as class indices. Only training and validation rows decide what the classes are."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Container
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from evenhand.trainables.data.options import Options, as_list
+from evenhand.trainables.data.readers.files.matching import plain_number
+from evenhand.trainables.data.readers.listing import AND, Listing
+from evenhand.trainables.data.readers.readings import Reading
+from evenhand.trainables.errors import InputError, some, written
+
+MAX_CLASSES = 1000
+# With spreadsheets' errors, but not "none" or "-", which can be grades.
+NO_VALUE = re.compile(r"|#?n/?a|<na>|nan|null|-?inf|\?|#[a-z/0]+[!?]")
+ONLY_IN_TEST = "label found only in the test split"
+NO_ONE = "one-hot row without a 1 (`multilabel: true` allows that)"
+NO_FINDING = re.compile(
+    r"un(known|certain|sure|clear|labell?ed|sorted|classified|annotated)|not (sure|known|labell?ed)"
+    r"|missing|tbd|todo|ignored?|figures|thumbnails"
+)
+
+
+@dataclass(frozen=True)
+class Labels:
+    classes: tuple[str, ...]
+    given: np.ndarray  # one for each row of the listing; meaningless where the row is bad
+    clean: np.ndarray | None = None
+
+
+def canonical(cells: pd.Series) -> pd.Series:
+    """One spelling for each value, and '' for none."""
+    return cells.map({cell: _key(cell) for cell in cells.unique()})
+
+
+def _key(cell: str) -> str:
+    key = " ".join(unicodedata.normalize("NFKC", cell).casefold().rstrip(".").split())
+    return "" if NO_VALUE.fullmatch(key) else plain_number(key)
+
+
+def relabelled(cells: pd.Series, options: Options) -> pd.Series:
+    """The cells after `relabel`. Those that it leaves out are missing."""
+    meant = {_key(old): new for old, new in (options.relabel or {}).items()}
+    return cells.map({cell: meant.get(_key(cell), cell) for cell in cells.unique()})
+
+
+def rewrite_labels(listing: Listing, options: Options) -> None:
+    """Applies `label_separator` and `relabel`, and empties labels such as 'NA'."""
+    rows = listing.rows
+    if listing.indicators:
+        return
+    if options.label_separator:
+        rows["label"] = rows["label"].str.replace(options.label_separator, AND, regex=False)
+        listing.several = True
+    if options.relabel:
+        items = rows["label"].str.strip(AND).str.split(AND, regex=False).explode().str.strip()
+        present = set(canonical(items))
+        if idle := [old for old in options.relabel if _key(old) not in present]:
+            listing.warnings.append(f"`relabel` names {some(idle)}, which is no image's label.")
+        items = relabelled(items, options)
+        unwanted = items.isna().groupby(level=0).any()
+        if unwanted.all():
+            raise InputError("`relabel` leaves no image.")
+        if unwanted.any():
+            listing.steps.append(f"Left out, as `relabel` asks: {listing.by_class(unwanted)}.")
+        items = items.fillna("")
+        rows["label"] = items.groupby(level=0).agg(AND.join) if listing.several else items
+        rows["clean"] = relabelled(rows["clean"], options).fillna("").where(rows["clean"] != "", "")
+        if renamed := {old: new for old, new in options.relabel.items() if new}:
+            listing.steps.append(f"Changed the labels by {written({'relabel': renamed})}.")
+        listing.drop(unwanted)
+    listing.rows["label"] = listing.rows["label"].where(canonical(listing.rows["label"]) != "", "")
+
+
+def encode_labels(listing: Listing, options: Options) -> Labels:
+    listing.flag(listing.rows["label"] == "", "empty label")
+    if listing.several and not listing.indicators:
+        _spread_lists(listing)
+    if listing.indicators:
+        return _indicator_labels(listing, options)
+    if options.multilabel:
+        raise InputError(
+            "`multilabel` needs a list of label columns, a `label_separator`, or several rows for "
+            "an image."
+        )
+    return _single_labels(listing, as_list(options.classes) or _classes_found(listing), options)
+
+
+def _indicator_labels(listing: Listing, options: Options) -> Labels:
+    rows = listing.rows
+    names, matrix = _indicator_matrix(listing, options)
+    totals, deciding = matrix.sum(axis=1), _deciding(listing)
+    several = int((totals[deciding] > 1).sum())
+    multilabel = bool(several) if options.multilabel is None else options.multilabel
+    listing.take(Reading({"multilabel": multilabel}))
+    if multilabel and options.clean_label_column:
+        raise InputError("`clean_label_column` needs one label for each image.")
+    if remaining := _remaining_class(listing, names, matrix, multilabel, options):
+        names, matrix = [*names, remaining], np.column_stack([matrix, totals == 0])
+        totals = matrix.sum(axis=1)
+    # From here on a row's label is text, as with one column.
+    labelled = (rows["label"] != "").to_numpy()
+    patterns, inverse = np.unique(np.packbits(matrix, axis=1), axis=0, return_inverse=True)
+    texts = [AND.join(np.array(names)[np.unpackbits(p)[: len(names)] == 1]) for p in patterns]
+    rows["label"] = np.where(labelled, np.array(texts)[inverse.ravel()], "")
+    listing.indicators = []
+    if multilabel:
+        listing.steps.append(
+            f"The task is multi-label, with {len(names)} classes: {several:,} images outside "
+            "any given test split have more than one."
+        )
+        return Labels(tuple(names), matrix)
+    listing.flag(totals == 0, NO_ONE)
+    listing.flag(
+        totals > 1, "one-hot row with several 1s (set `multilabel: true` if that is meant)"
+    )
+    present = set(rows["label"][_deciding(listing)])
+    unused = [] if options.classes else [name for name in names if name not in present]
+    left_out = f", without {some(unused)}, which has no image to learn from" * bool(unused)
+    listing.steps.append(f"The label columns are one-hot{left_out}.")
+    return _single_labels(listing, [name for name in names if name not in unused], options)
+
+
+def _remaining_class(
+    listing: Listing, names: list[str], matrix: np.ndarray, multilabel: bool, options: Options
+) -> str:
+    """The name for the rows without a 1, if they are a class."""
+    seen, name = matrix[_deciding(listing)], options.remaining_class
+    count = int((~seen.any(axis=1)).sum())
+    if isinstance(name, str):
+        if _key(name) in map(_key, names):
+            raise InputError(f"`remaining_class` is '{name}', which is the name of a column.")
+        listing.steps.append(f"The {count:,} rows without a 1 are the class '{name}'.")
+        return name
+    # Neither the largest class nor, on `skip_bad`'s word, any large one is a slip.
+    large = count > seen.sum(axis=0).max() or (options.skip_bad and is_many(count, len(seen)))
+    if name is False or multilabel or count < 3 or not large:
+        return ""
+    name = "none of these" if "other" in map(_key, names) else "other"
+    warning = (
+        f"{count:,} rows have no 1, and were taken as a class of their own, '{name}'. Name it "
+        "with `remaining_class`. If they have no label, set `remaining_class: false`, and if the "
+        "columns are findings that can occur together, `multilabel: true`."
+    )
+    listing.take(Reading({"remaining_class": name}, warning=warning))
+    return name
+
+
+def is_many(count: int, total: int) -> bool:
+    """Whether so many odd rows are a feature of the table, and no slips."""
+    return count >= 3 and count > 0.05 * total
+
+
+def _deciding(listing: Listing) -> np.ndarray:
+    return ((listing.rows["problem"] == "") & (listing.rows["split"] != "test")).to_numpy()
+
+
+def _natural(name: str) -> list[object]:
+    parts = re.split(r"(\d+)", name.casefold())
+    return [int(part) if i % 2 else part for i, part in enumerate(parts)]
+
+
+def _classes_found(listing: Listing) -> list[str]:
+    """In natural order, each by its commonest spelling."""
+    cells = listing.rows["label"][_deciding(listing)]
+    spellings: dict[str, list[str]] = {}
+    for (key, cell), _ in Counter(zip(canonical(cells), cells, strict=True)).most_common():
+        spellings.setdefault(key, []).append(plain_number(cell))
+    for forms in spellings.values():
+        if len(set(forms)) > 1:
+            listing.steps.append(f"Took {some(dict.fromkeys(forms))} as one class.")
+    words = [forms[0] for key, forms in spellings.items() if not key.lstrip("-").isdigit()]
+    if 0 < 2 * len(words) < len(spellings):
+        listing.warnings.append(f"Most classes are numbers, but not {some(words)}. Is that a slip?")
+    if joined := [forms[0] for key, forms in spellings.items() if _is_list(key, spellings)]:
+        listing.warnings.append(
+            f"Labels such as '{joined[0]}' were each taken as one class. If they are lists of "
+            "classes, set `label_separator`."
+        )
+    classes = sorted((forms[0] for forms in spellings.values()), key=_natural)
+    listing.take(_unknowns(classes, has_gaps=bool((listing.rows["label"] == "").any())))
+    return classes
+
+
+def _is_list(key: str, classes: Container[str]) -> bool:
+    """'Edema|Mass' is, and so is 'Edema, Mass' where those are classes too."""
+    parts = [part.strip() for part in re.split("," if "," in key else r"(?<=\d) ", key)]
+    return bool(re.search(r"[|;]", key)) or (len(parts) > 1 and all(p in classes for p in parts))
+
+
+def _unknowns(classes: list[str], has_gaps: bool) -> Reading:
+    """A warning about the classes that may stand for the lack of a label."""
+    values = sorted(int(name) for name in classes if re.fullmatch(r"-?\d{1,9}", name))
+    negative = [value for value in values if value < 0]
+    # -1 and 1 alone are a usual pair of classes, and -2 to 2 a scale.
+    scale = negative == list(range(-len(negative), 0)) and len(negative) > 1
+    codes = [] if scale or (values == [-1, 1] and not has_gaps) else list(map(str, negative))
+    if values[1:] and values[-1] in (99, 255, 999, 9999) and values[-2] < 50:
+        codes.append(str(values[-1]))
+    codes += [n for n in classes if NO_FINDING.fullmatch(_key(n).replace("_", " "))]
+    if not codes:
+        return Reading()
+    return Reading(
+        warning=f"The label {some(codes)} often means unknown or uncertain, and was taken as a "
+        "class. If it is one, list the `classes`. If not, `relabel` gives its images another "
+        "label, or none."
+    )
+
+
+def _check_count(classes: list[str]) -> None:
+    if len(classes) > MAX_CLASSES:
+        raise InputError(
+            f"The labels name {len(classes):,} classes, such as {some(classes[:3])}, and the limit "
+            f"is {MAX_CLASSES:,}. Is `label_column` right?"
+        )
+
+
+def _positions(classes: list[str]) -> dict[str, int]:
+    return {key: i for i, key in enumerate(canonical(pd.Series(classes, dtype=str))) if key}
+
+
+def _single_labels(listing: Listing, classes: list[str], options: Options) -> Labels:
+    _check_count(classes)
+    rows, index = listing.rows, _positions(classes)
+    given, clean = canonical(rows["label"]), canonical(rows["clean"])
+    if options.classes and not any(key.isdigit() for key in index):  # names for numbered classes
+        index |= {str(i): i for i in range(len(classes))}
+    problem = "label not in `classes`" if options.classes else ONLY_IN_TEST
+    listing.flag(~given.isin(index), problem, rows["label"])
+    listing.flag(~clean.isin([*index, ""]), "clean label that is no class", rows["clean"])
+    numbers = [keys.map(index).fillna(-1).to_numpy(np.int64) for keys in (given, clean)]
+    return Labels(tuple(classes), numbers[0], numbers[1] if options.clean_label_column else None)
+
+
+def _spread_lists(listing: Listing) -> None:
+    """Turns lists of labels into indicators."""
+    rows = listing.rows
+    items = rows.assign(label=rows["label"].str.split(AND, regex=False)).explode("label")
+    items["label"] = items["label"].str.strip()
+    items = items[canonical(items["label"]) != ""]
+    found = Listing(items, steps=listing.steps, warnings=listing.warnings)
+    listing.indicators = _classes_found(found)
+    _check_count(listing.indicators)
+    columns = canonical(items["label"]).map(_positions(listing.indicators)).fillna(-1)
+    known = (columns >= 0).to_numpy()
+    listing.flag(rows.index.isin(items.index[~known]), ONLY_IN_TEST)
+    matrix = np.full((len(rows), len(listing.indicators)), "0")
+    matrix[items.index[known], columns[known].astype(int)] = "1"
+    rows["label"] = np.where(rows["label"] == "", "", ["".join(row) for row in matrix])
+
+
+def _indicator_matrix(listing: Listing, options: Options) -> tuple[list[str], np.ndarray]:
+    listed = [name for name in as_list(options.classes) if name != options.remaining_class]
+    names = listed or list(listing.indicators)
+    if len(names) != len(listing.indicators):
+        raise InputError(f"`classes` must name each of the {len(listing.indicators)} columns.")
+    _check_count(names)
+    bits = "".join(label.ljust(len(names), "0") for label in listing.rows["label"]).encode()
+    matrix = (np.frombuffer(bits, np.uint8).reshape(-1, len(names)) == ord("1")).astype(np.int64)
+
+    # Columns that the user listed, or that an array holds, are all meant as classes.
+    if listing.guessed_labels and not options.classes and len(names) > 2:
+        seen = matrix[_deciding(listing)]
+        for i in np.flatnonzero(seen.any(axis=0)):
+            if (seen[:, i] == (seen.sum(axis=1) > seen[:, i])).all():
+                listing.steps.append(
+                    f"Left out the column '{names[i]}', which only says whether any other is 1."
+                )
+                names = names[:i] + names[i + 1 :]
+                # Lists in one column have no such key, and the same rule finds it again.
+                listing.keys["label_column"] = None if listing.several else names
+                return names, np.delete(matrix, i, axis=1)
+    return names, matrix

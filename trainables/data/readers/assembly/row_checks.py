@@ -1,0 +1,169 @@
+"""Checks of a listing's rows, whichever reader made it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from evenhand.trainables.data.options import Options
+from evenhand.trainables.data.readers.assembly.labels import (
+    NO_ONE,
+    ONLY_IN_TEST,
+    canonical,
+    is_many,
+)
+from evenhand.trainables.data.readers.files.split_words import split_folders, split_named
+from evenhand.trainables.data.readers.files.tree import shared_folder
+from evenhand.trainables.data.readers.listing import AND, Listing
+from evenhand.trainables.data.readers.readings import Reading
+from evenhand.trainables.data.readers.tables.label_table import NOT_A_FLAG
+from evenhand.trainables.errors import InputError, some
+
+DISPUTED = "duplicate row with another label, group or split"
+MUCH = 0.1  # of a class
+REMEDIES = {
+    NO_ONE: "If the rows without a 1 are a class, name it, as in `remaining_class: other`.",
+    NOT_A_FLAG: "`relabel` says what other values mean, as in `relabel: {-1: 0, '': 0}`.",
+    "empty label": "If an empty label stands for a class, name it, as in `relabel: {'': normal}`.",
+    DISPUTED: "If each row is one of an image's findings, set `multilabel: true`.",
+    ONLY_IN_TEST: "If a label is right although training lacks it, list all the `classes`.",
+    "unknown split": "Say what other words mean, as in `split_names: {extra: train}`.",
+}
+
+
+def settle_given_splits(listing: Listing, options: Options) -> None:
+    """Leaves the splits empty, or with `train` and at least one other."""
+    rows = listing.rows
+    if (rows["split"] == "").all():
+        _splits_from_folders(listing, options)
+    # A competition's test images have no labels, and are no test split.
+    given = set(rows["split"][(rows["split"] != "test") | (rows["label"] != "")]) - {""}
+    if options.resplit or not given:
+        if given:
+            listing.steps.append("Set the given splits aside, as `resplit` asks.")
+        rows["split"] = ""
+        return
+    if "train" not in given:
+        refuse_or_skip(listing, options)  # the cause may be an unknown word for `train`
+        raise InputError(
+            f"The data has the splits {some(sorted(given))}, but no train split. "
+            "Set `resplit: true` to split all its images anew."
+        )
+    listing.flag(rows["split"] == "", "image in no split")
+    if given == {"train"}:
+        rows["split"] = ""
+    elif given == {"train", "val"}:
+        rows["split"] = rows["split"].replace("val", "test")
+        listing.steps.append("There is no test split, so the given validation split serves as one.")
+
+
+def keep_test_rows(listing: Listing, options: Options) -> None:
+    """For data that is only scored: its labelled test split if it has one, or else all of it."""
+    rows = listing.rows
+    if (rows["split"] == "").all():
+        _splits_from_folders(listing, options)
+    tested = rows["split"] == "test"
+    if (tested & (rows["label"] != "")).any() and not (tested.all() or options.resplit):
+        listing.steps.append(
+            f"Took its test split, of {tested.sum():,} images. `resplit: true` takes all."
+        )
+        listing.drop(~tested)
+    listing.rows["split"] = ""
+
+
+def _splits_from_folders(listing: Listing, options: Options) -> None:
+    rows = listing.rows
+    shared = shared_folder(filter(None, rows["file"]))
+    files = [file.removeprefix(shared) for file in rows["file"]]
+    names = split_folders(files)
+    if not names:
+        return
+    inward = (map(names.get, file.split("/")[-2::-1]) for file in files)
+    rows["split"] = [next(filter(None, splits), "") for splits in inward]
+    if not options.resplit:
+        unusual = [f"'{name}' is {names[name]}" for name in sorted(names) if not split_named(name)]
+        said = f": {', '.join(unusual)}" if unusual else ""
+        listing.take(Reading(step=f"Took the splits from the folders' names{said}."))
+
+
+def merge_repeats(listing: Listing, options: Options) -> Options:
+    """Leaves one row for each image. Also gives the options, which may now say multi-label.
+
+    Rows that agree are one. Rows with different labels are an image's findings, or else all bad.
+    """
+    rows = listing.rows
+    repeated = rows[(rows["file"] != "") & rows.duplicated("file", keep=False)]
+    if repeated.empty:
+        return options
+
+    def differ(cells: pd.Series) -> pd.Series:
+        counts = cells.groupby(repeated["file"]).transform("nunique")
+        return (counts > 1).reindex(rows.index, fill_value=False)
+
+    listing.flag(differ(repeated["split"]) | differ(canonical(repeated["group"])), DISPUTED)
+    mixed = differ(repeated["label"] if listing.indicators else canonical(repeated["label"]))
+    count = rows["file"][mixed].nunique()
+    if options.multilabel is None and options.skip_bad and is_many(count, rows["file"].nunique()):
+        warning = (
+            f"{count:,} images have rows with different labels. They were taken as findings that "
+            f"occur together, since skipping them would lose {listing.by_class(mixed)}. If the "
+            "rows are readers who disagree, keep one row for each image."
+        )
+        listing.take(Reading(warning=warning))
+        options = replace(options, multilabel=True)
+    if options.multilabel:
+        good = mixed & (rows["problem"] == "")
+        join = _any_bits if listing.indicators else lambda cells: AND.join(filter(None, cells))
+        joined = rows["label"][good].groupby(rows["file"][good]).agg(join)
+        rows.loc[good, "label"] = rows["file"][good].map(joined)
+        listing.several = listing.several or not listing.indicators
+    else:
+        listing.flag(mixed, DISPUTED)
+    again = rows.duplicated(["file", "problem"]) & (rows["problem"] == "")
+    if again.any():
+        listing.steps.append(
+            f"{rows['file'][again].nunique():,} images have several rows, and each counts once"
+            + (", with all its rows' labels." if options.multilabel and count else ": they agree.")
+        )
+        listing.drop(again)
+    return options
+
+
+def _any_bits(labels: pd.Series) -> str:
+    bits = np.array([list(label) for label in labels if label]) == "1"
+    return "".join(np.where(bits.any(axis=0), "1", "0"))
+
+
+def refuse_or_skip(listing: Listing, options: Options) -> None:
+    bad = listing.rows["problem"] != ""
+    count, total = int(bad.sum()), len(bad)
+    if not count:
+        return
+    if count == total or not options.skip_bad:
+        lines = [f"{count:,} of {total:,} images can't be used:"]
+        lines += [f"  {problem}" for problem in listing.problems()]
+        lines += [
+            text for kind, text in REMEDIES.items() if (listing.rows["problem"] == kind).any()
+        ]
+        raise InputError("\n".join(lines + [_advice(listing, bad)] * (count < total)))
+    listing.steps.extend(f"Skipped {problem}." for problem in listing.problems())
+    listing.warnings.append(
+        f"{count:,} of {total:,} images were bad, and were skipped: {listing.by_class(bad)}."
+    )
+
+
+def _advice(listing: Listing, bad: pd.Series) -> str:
+    """Names `skip_bad` only where it would cost no class much."""
+    rows = listing.rows
+    lost, whole = listing.class_counts(bad), listing.class_counts()
+    costly = any(n > MUCH * whole[c] and (n > 1 or n == whole[c]) for c, n in lost.items() if c)
+    # Images without a label may be a class, unless they are a competition's test images.
+    nameless = listing.class_counts(bad & (rows["split"] != "test"))[""]
+    if costly or is_many(nameless, len(rows)) or (rows["problem"] == NO_ONE).sum() >= 3:
+        return (
+            f"Correct them if they are slips. Leaving them out would lose {listing.by_class(bad)}."
+        )
+    return (
+        "Correct them, or set `skip_bad: true` in the data mapping to leave them out. That loses "
+        f"{listing.by_class(bad)}."
+    )

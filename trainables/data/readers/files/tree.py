@@ -1,0 +1,189 @@
+"""The files in folders and zips, seen as one tree."""
+
+import os
+import posixpath
+import re
+import tempfile
+import threading
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import pandas as pd
+
+from evenhand.trainables.data.readers.files.formats import (
+    HEAD_BYTES,
+    is_image,
+    is_marked,
+    may_be_image,
+)
+from evenhand.trainables.data.readers.pixels.cache import stamp
+from evenhand.trainables.data.tables import HeaderTest, read_table
+from evenhand.trainables.errors import InputError
+
+MAX_FILES = 2_000_000
+MAX_FILE_BYTES = 1 << 30
+MAX_UNPACKED_BYTES = 1 << 40
+HIDDEN = re.compile(r"(^|/)(\.(?!\.?/)|~\$|__MACOSX(/|$)|Thumbs\.db$|desktop\.ini$)")
+# What Evenhand itself draws, if it was started inside the data's folder.
+OWN_SHEET = re.compile(r"(^|/)(results/samples/[0-9a-f]{8}|labels_to_review/[^/]+)\.png$")
+
+
+def shared_folder(names: Iterable[str]) -> str:
+    """The leading folders that all these paths have, with the last slash."""
+    prefix = os.path.commonprefix(list(names))  # noqa: RUF071
+    return prefix[: prefix.rfind("/") + 1]
+
+
+class Tree(ExitStack):
+    """Files by relative path. A zip counts as a folder of its name, and is never unpacked."""
+
+    def __init__(self, roots: Sequence[Path]) -> None:
+        super().__init__()
+        self.place = " and ".join(map(str, roots))
+        # The folder or zip that holds each file, and the file's name there.
+        self._files: dict[str, tuple[Path | zipfile.ZipFile, str]] = {}
+        self._lock = threading.Lock()
+        above = shared_folder(root.as_posix() for root in roots)
+        for root in roots:
+            if not root.exists():
+                raise InputError(f"There is no file or folder at {root}.")
+            name = root.as_posix().removeprefix(above)
+            if root.is_dir():
+                self._add_folder(root, f"{name}/" if len(roots) > 1 else "")
+            elif root.suffix.lower() == ".zip":
+                self._add_zip(root, name[:-4] if len(roots) > 1 else "")
+            else:
+                self._add(name, root.parent, root.name)
+        self.names = sorted(name for name in self._files if not OWN_SHEET.search(name))
+        self.images = [name for name in self.names if is_image(name) or self._is_marked(name)]
+        self.all_images = self.images  # also those that are later set aside
+
+    def read(self, name: str) -> bytes:
+        holder, member = self._files[name]
+        if isinstance(holder, Path):
+            _check_size((holder / member).stat().st_size)
+            return (holder / member).read_bytes()
+        _check_size(holder.getinfo(member).file_size)
+        with self._lock, holder.open(member) as file:
+            return file.read(MAX_FILE_BYTES)
+
+    def path(self, name: str) -> Path | None:
+        """Where the file lies, unless that is in a zip."""
+        holder, member = self._files[name]
+        return holder / member if isinstance(holder, Path) else None
+
+    def name_of(self, file: str) -> str:
+        """The name here of a file that is given by name or by path; '' if it lies elsewhere."""
+        if file in self._files:
+            return file
+        namesakes = (name for name in self.names if name.endswith(Path(file).name))
+        return next((name for name in namesakes if self.path(name) == Path(file)), "")
+
+    def keep_images_in(self, places: Sequence[Path]) -> None:
+        def inside(name: str) -> bool:
+            holder, member = self._files[name]
+            path = holder / member if isinstance(holder, Path) else Path(str(holder.filename))
+            return any(map(path.is_relative_to, places))
+
+        self.images = list(filter(inside, self.images))
+
+    def stamp(self, name: str) -> str:
+        holder, member = self._files[name]
+        if isinstance(holder, Path):
+            return stamp(holder / member) if (holder / member).exists() else "gone"
+        info = holder.getinfo(member)
+        return f"{holder.filename}:{member}:{info.file_size}:{info.CRC}"
+
+    def table(
+        self, name: str, expected: Sequence[str], is_data: HeaderTest | None = None
+    ) -> pd.DataFrame:
+        """A table of this tree, or the one at an absolute path."""
+        if name not in self._files:
+            return read_table(Path(name), expected, is_data)
+        holder, member = self._files[name]
+        if isinstance(holder, Path):
+            return read_table(holder / member, expected, is_data)
+        with tempfile.TemporaryDirectory() as folder:
+            copy = Path(folder) / f"table{Path(member).suffix}"
+            try:
+                copy.write_bytes(self.read(name))
+                return read_table(copy, expected, is_data)
+            except (ValueError, RuntimeError, zipfile.BadZipFile) as error:
+                message = str(error).replace(str(copy), member)
+                raise InputError(f"In {holder.filename}: {message}") from None
+
+    def _is_marked(self, name: str) -> bool:
+        if not may_be_image(name):
+            return False
+        holder, member = self._files[name]
+        try:
+            if isinstance(holder, Path) and not (holder / member).is_file():
+                return False
+            file = (holder / member).open("rb") if isinstance(holder, Path) else holder.open(member)
+            with file:
+                return is_marked(name, file.read(HEAD_BYTES))
+        except (OSError, RuntimeError, zipfile.BadZipFile, zlib.error):
+            return False
+
+    def _add(self, name: str, holder: Path | zipfile.ZipFile, member: str) -> None:
+        self._files.setdefault(name, (holder, member))
+        if len(self._files) > MAX_FILES:
+            raise InputError(f"{self.place} holds more than {MAX_FILES:,} files, the limit.")
+
+    def _add_folder(self, root: Path, prefix: str) -> None:
+        zips = []
+        for name in _walk(root, "", frozenset()):
+            if name.lower().endswith(".zip"):
+                zips.append(name)
+            else:
+                self._add(prefix + name, root, name)
+        # Last, so that a zip beside its unpacked files adds nothing.
+        for name in sorted(zips):
+            self._add_zip(root / name, prefix + name[:-4])
+
+    def _add_zip(self, path: Path, folder: str) -> None:
+        try:
+            archive = self.enter_context(zipfile.ZipFile(path))
+        except (OSError, zipfile.BadZipFile) as error:
+            raise InputError(f"{path} is not a whole zip file ({error}).") from None
+        check_unpacked_size(archive)
+        names = {member.replace("\\", "/"): member for member in archive.namelist()}
+        names = {n: m for n, m in names.items() if not n.endswith("/") and not HIDDEN.search(n)}
+        if all(name.startswith(f"{path.stem}/") for name in names):
+            folder = posixpath.dirname(folder)
+        for name, member in names.items():
+            if archive.getinfo(member).flag_bits & 1:
+                raise InputError(f"{path} needs a password. Unpack it and name the folder.")
+            self._add(posixpath.normpath(f"{folder}/{name}").lstrip("/"), archive, member)
+
+
+def check_unpacked_size(archive: zipfile.ZipFile) -> None:
+    if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+        raise InputError(
+            f"{archive.filename} unpacks to more than {MAX_UNPACKED_BYTES >> 30:,} GB, the limit."
+        )
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise ValueError(f"larger than {MAX_FILE_BYTES >> 20:,} MB, the limit for one file")
+
+
+def _walk(folder: Path, prefix: str, above: frozenset[Path]) -> Iterator[str]:
+    """Follows links, except those that lead back to a folder above."""
+    real = folder.resolve()
+    if real in above:
+        return
+    try:
+        with os.scandir(folder) as entries:
+            found = [(e.name, e.is_dir()) for e in entries if not HIDDEN.search(e.name)]
+    except OSError as error:
+        raise InputError(f"The folder {folder} can't be read: {error.strerror}.") from None
+    for name, is_folder in found:
+        if is_folder:
+            yield from _walk(folder / name, f"{prefix}{name}/", above | {real})
+        else:
+            yield prefix + name

@@ -1,0 +1,1 @@
+"""Folders of images: which images are samples, and which folders are classes."""

@@ -1,0 +1,1 @@
+"""Named data sets: MedMNIST, the benchmarks' downloads, and MONICA's splits."""

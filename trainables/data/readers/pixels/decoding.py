@@ -1,0 +1,99 @@
+"""Decodes many image files, in parallel, into the cache."""
+
+import hashlib
+import json
+import math
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, BinaryIO
+
+import numpy as np
+from tqdm import tqdm
+
+from evenhand.trainables.data.dataset import digest
+from evenhand.trainables.data.readers.files.tree import Tree
+from evenhand.trainables.data.readers.pixels.cache import cached_pixels
+from evenhand.trainables.data.readers.pixels.image import decode, longest_side
+from evenhand.trainables.data.readers.pixels.scaling import Facts
+from evenhand.trainables.errors import InputError
+
+DEFAULT_SIZE = 64
+THREADS = min(16, os.cpu_count() or 1)
+BATCH_BYTES = 16 << 20
+
+
+@dataclass(frozen=True)
+class Decoded:
+    names: Sequence[str]
+    pixels: np.ndarray  # one image for each name; black where unreadable
+    preprocessing: dict[str, Any]
+    treated: dict[str, int] = field(default_factory=dict)  # images, by what `scaling` did to them
+    unreadable: dict[str, str] = field(default_factory=dict)  # name: why
+    digests: Sequence[str] = ()  # of each image, where decoding has made them already
+    patients: dict[str, str] = field(default_factory=dict)  # name: the PatientID in its header
+
+
+def progress(total: int) -> tqdm:
+    """On stderr, once the work has taken a second; seldom where stderr is a log."""
+    interval = 0.1 if os.isatty(2) else 10
+    return tqdm(total=total, desc="Decoding", unit=" images", delay=1, mininterval=interval)
+
+
+def stored_side(tree: Tree, names: Sequence[str]) -> int:
+    """The longest side among a few of the images."""
+    sides = []
+    for name in names[:: max(1, len(names) // 16)]:
+        with suppress(Exception):  # decoding reports it, with the other bad files
+            sides.append(longest_side(name, tree.read(name)))
+    return max(sides, default=DEFAULT_SIZE)
+
+
+def decode_files(tree: Tree, names: Sequence[str], preprocessing: Mapping[str, Any]) -> Decoded:
+    shape = (*preprocessing["size"], preprocessing["channels"])
+    rules = [preprocessing.get("window"), preprocessing.get("display_tags", True)]
+    key = hashlib.sha256(json.dumps(rules).encode())
+    for name in names:
+        key.update(os.fsencode(f"{name}:{tree.stamp(name)}\n"))
+
+    def attempt(name: str) -> tuple[np.ndarray, Facts, str]:
+        try:
+            return *decode(name, tree.read(name), preprocessing), ""
+        except (InputError, MemoryError):
+            raise
+        except Exception as error:  # decoders raise all kinds on damaged files
+            return np.zeros(shape, np.uint8), Facts(), " ".join(f"{error} ".split()) or repr(error)
+
+    def write(file: BinaryIO) -> dict[str, Any]:
+        treated: Counter[str] = Counter()
+        unreadable, digests, patients = {}, [], {}
+        step = min(512, max(THREADS, BATCH_BYTES // math.prod(shape)))
+        # Pillow releases the interpreter's lock while it decodes and resizes.
+        with ThreadPoolExecutor(THREADS) as pool, progress(len(names)) as bar:
+            for start in range(0, len(names), step):
+                batch = names[start : start + step]
+                for name, (image, facts, why) in zip(batch, pool.map(attempt, batch), strict=True):
+                    file.write(image.tobytes())
+                    digests.append(digest(image))
+                    treated.update(facts.treatments)
+                    if facts.patient:
+                        patients[name] = facts.patient
+                    if why:
+                        unreadable[name] = why
+                bar.update(len(batch))
+        return {
+            "treated": treated,
+            "unreadable": unreadable,
+            "digests": digests,
+            "patients": patients,
+        }
+
+    def still_true(notes: dict[str, Any]) -> bool:
+        """A file may have failed for want of a codec, or on a bad day of a network disk."""
+        return all(attempt(name)[2] for name in notes["unreadable"])
+
+    pixels, notes = cached_pixels(key.hexdigest(), (len(names), *shape), write, still_true)
+    return Decoded(names, pixels, dict(preprocessing), **notes)

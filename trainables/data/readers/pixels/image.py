@@ -1,0 +1,85 @@
+"""One image file or array as bytes of the study's size."""
+
+import io
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageOps, TiffImagePlugin
+
+from evenhand.trainables.data.readers.files.formats import is_dicom
+from evenhand.trainables.data.readers.pixels import dicom, scaling
+from evenhand.trainables.data.readers.pixels.scaling import Facts, to_bytes
+
+MAX_PIXELS, MAX_SIDE = 80_000_000, 100_000
+FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "JPEG2000")
+WHITE_IS_ZERO = 0
+# Pillow knows 16-bit TIFF with white as zero in one byte order only.
+TiffImagePlugin.OPEN_INFO.setdefault((b"MM", WHITE_IS_ZERO, (1,), 1, (16,), ()), ("I;16B", "I;16B"))
+
+
+def decode(name: str, data: bytes, preprocessing: Mapping[str, Any]) -> tuple[np.ndarray, Facts]:
+    """(H, W, C) bytes."""
+    if is_dicom(name, data):
+        values, facts = dicom.shown(_open_dicom(data), preprocessing)
+        return fit(Image.fromarray(values), preprocessing), facts
+
+    image = _open(data)
+    # A JPEG decodes several times faster at a fraction of its size.
+    image.draft(None, (2 * max(preprocessing["size"]),) * 2)
+    ImageOps.exif_transpose(image, in_place=True)
+    if not image.mode.startswith(("I", "F")):
+        return fit(image, preprocessing), Facts()
+    # Pillow's own conversion would clip at 255, and it inverts only images of up to 8 bits.
+    values = to_bytes(np.asarray(image), scaling.common_window(preprocessing))
+    facts = Facts((scaling.SCALED,))
+    shade = getattr(image, "tag_v2", {}).get(TiffImagePlugin.PHOTOMETRIC_INTERPRETATION)
+    if shade == WHITE_IS_ZERO and preprocessing.get("display_tags", True):
+        values, facts = 255 - values, Facts((scaling.SCALED, scaling.INVERTED))
+    return fit(Image.fromarray(values), preprocessing), facts
+
+
+def longest_side(name: str, data: bytes) -> int:
+    if is_dicom(name, data):
+        return max(_open_dicom(data).pixel_array.shape[:2])
+    return max(_open(data).size)
+
+
+def fit(image: Image.Image, preprocessing: Mapping[str, Any]) -> np.ndarray:
+    """The whole image at the given size, uncropped. What is transparent becomes black."""
+    height, width = preprocessing["size"]
+    channels = preprocessing["channels"]
+    if image.has_transparency_data:
+        black = Image.new("RGBA", image.size, "black")
+        image = Image.alpha_composite(black, image.convert("RGBA"))
+    image = image.convert("L" if channels == 1 else "RGB")
+    resized = image.resize((width, height), Image.Resampling.BICUBIC)
+    return np.asarray(resized).reshape(height, width, channels)
+
+
+def _check(height: int, width: int, frames: int) -> None:
+    if height * width > MAX_PIXELS:
+        raise ValueError(f"has more than {MAX_PIXELS:,} pixels, the limit")
+    if max(height, width) > MAX_SIDE:
+        raise ValueError(f"has a side of more than {MAX_SIDE:,} pixels, the limit")
+    if frames > 1:
+        raise ValueError(f"has {frames} frames, not one")
+
+
+def _open(data: bytes) -> Image.Image:
+    try:
+        image = Image.open(io.BytesIO(data), formats=FORMATS)
+    except Image.UnidentifiedImageError:
+        raise ValueError("not an image") from None
+    # Cameras store a preview as a second JPEG frame.
+    frames = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
+    _check(image.height, image.width, frames)
+    return image
+
+
+def _open_dicom(data: bytes) -> Any:
+    file = dicom.read(data)
+    if "Rows" not in file:
+        raise ValueError("a DICOM file without an image")
+    _check(file.Rows, file.Columns, int(file.get("NumberOfFrames") or 1))
+    return file

@@ -1,0 +1,270 @@
+"""Images that a label table names."""
+
+import ast
+import posixpath
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evenhand.trainables.data.options import Options, as_list
+from evenhand.trainables.data.readers.assembly.labels import canonical, relabelled
+from evenhand.trainables.data.readers.files.matching import Matcher
+from evenhand.trainables.data.readers.files.split_words import split_in_cell
+from evenhand.trainables.data.readers.files.tree import Tree
+from evenhand.trainables.data.readers.folders.selection import Selection
+from evenhand.trainables.data.readers.listing import AND, Listing, new_rows
+from evenhand.trainables.data.readers.readings import Reading, choose
+from evenhand.trainables.data.readers.tables import columns
+from evenhand.trainables.data.readers.tables.image_columns import (
+    Folders,
+    folders_meant,
+    image_readings,
+    is_data,
+)
+from evenhand.trainables.data.tables import HeaderTest, numbered
+from evenhand.trainables.errors import InputError, some
+
+NOT_A_FLAG = "label that is not 0 or 1"
+MAX_LIST = 10_000  # characters
+
+
+class TableReader:
+    """Reads the tables of one data set: one for each split, or one under the split ''."""
+
+    def __init__(
+        self,
+        tree: Tree,
+        selection: Selection,
+        tables: Mapping[str, str],
+        options: Options,
+        moved: str = "",
+    ) -> None:
+        self._tree, self._selection, self._tables, self._options = tree, selection, tables, options
+        self._files = Matcher(selection.images, selection.left_out, moved)
+        self._folders = Folders(selection.kept)
+        self._readings: list[Reading] = []
+        names = [Path(file).name for file in tables.values()]
+        if len(set(names)) < len(names):
+            names = [f"{split}'s {name}" for split, name in zip(tables, names, strict=True)]
+        self._names, self._title = names, " and ".join(names)
+
+    def joined(self) -> pd.DataFrame:
+        """All rows, indexed by split and line."""
+        expected, header = _given_columns(self._options), self._options.header
+        test: HeaderTest = partial(is_data, files=self._files, folders=self._folders)
+        if header is False:
+            test = _as_wide
+        tables: list[pd.DataFrame] = []
+        headers = []
+        for (split, file), name in zip(self._tables.items(), self._names, strict=True):
+            table = self._tree.table(file, expected, None if header else test)
+            if table.empty:
+                raise InputError(f"{file} has a header but no rows.")
+            headers.append(list(table.columns) != numbered(table.shape[1]))
+            if not headers[-1] and header is None:
+                step = f"{name} has no header, so its columns are called 'column 1' and so on."
+                self._readings.append(Reading(step=step))
+            if tables and not all(headers) and table.shape[1] == tables[0].shape[1]:
+                table.columns = tables[0].columns
+            expected = [*table.columns, *expected]
+            prefix = f"{name} " if len(self._tables) > 1 else ""
+            lines = [f"{prefix}line {line}" for line in table.index]
+            tables.append(table.set_axis(pd.MultiIndex.from_product([[split], lines])))
+        if len(set(headers)) == 1:
+            self._readings.append(Reading({"header": headers[0]}))
+        return pd.concat(tables).fillna("")
+
+    def listing(self, table: pd.DataFrame) -> Listing:
+        keys = self._choose_columns(table)
+        images, labels = as_list(keys["image_column"]), as_list(keys["label_column"])
+        group, split = keys["group_column"], keys["split_column"]
+        files, lines = table.index.get_level_values(0), table.index.get_level_values(1)
+        label, indicators, faults = _labels(table[labels], self._options)
+        shared = {"where": lines, "label": label, "detail": faults}
+        shared["split"] = table[split] if split else files
+        if group or len(images) > 1:
+            shared["group"] = table[group] if group else lines
+        if self._options.clean_label_column:
+            shared["clean"] = table[self._options.clean_label_column]
+        rows = pd.concat([new_rows(name=table[c], **shared) for c in images], ignore_index=True)
+
+        chosen = {"images": images, "labels": labels, "groups": group, "splits": split}
+        said = "; ".join(f"{role} from {some(as_list(c))}" for role, c in chosen.items() if c)
+        listing = Listing(rows, indicators, [f"Read {len(table):,} rows of {self._title}: {said}."])
+        listing.take(*self._readings)
+        listing.table = table.set_axis(lines)
+        listing.guessed_labels = not self._options.label_column
+        listing.several = bool(rows["label"].str.contains(AND, regex=False).any())
+        listing.flag(rows["name"] == "", "row without an image")
+        listing.flag(rows["detail"] != "", NOT_A_FLAG, rows["detail"])
+        splits = self._splits(rows["split"])
+        listing.flag((splits == "") & (rows["split"] != ""), "unknown split", rows["split"])
+        rows["split"] = splits
+
+        beside = {s: posixpath.dirname(self._tree.name_of(f)) for s, f in self._tables.items() if s}
+        near = [beside.get(split, "") for split in files] * len(images)
+        per_folder = keys.get("row_per") == "folder"
+        matcher = self._folders.matcher if per_folder else self._files
+        listing.locate(map(matcher.find, rows["name"], splits, near))
+        if per_folder:
+            self._open_folders(listing, group=not group)
+        else:
+            self._leave_out(listing)
+        return listing
+
+    def _choose_columns(self, table: pd.DataFrame) -> dict[str, Any]:
+        """The keys that name each column: the user's, else the only possible ones."""
+        options, title, given = self._options, self._title, _given_columns(self._options)
+        elsewhere = options.group_column if options.group_table else None
+        columns.require(table, [column for column in given if column != elsewhere], title)
+        images = self._image_reading(table)
+        taken = [*as_list(images.keys["image_column"]), *as_list(options.label_column)]
+        others = table.drop(columns=taken)
+
+        split = Reading({"split_column": options.split_column})
+        if options.split_column is None:
+            by_file = "" not in self._tables
+            readings = columns.split_readings(others, by_file or options.resplit)
+            split = choose(readings, f"Several columns of {title} hold splits, and they differ.")
+        group = None
+        if options.group_column is not False and not (options.group_table or options.group_pattern):
+            unlabelled = table.drop(columns=as_list(options.label_column))
+            group = options.group_column or columns.group_column(unlabelled)
+
+        labels = Reading({"label_column": options.label_column})
+        if not options.label_column:
+            used = {*taken, *given, group, columns.group_column(table)}
+            unused = table.drop(columns=[*used & set(table), *columns.split_columns(others)])
+            readings = columns.label_readings(unused, bool(options.label_separator))
+            could = some(key for r in readings if isinstance(key := r.keys["label_column"], str))
+            doubt = f"It is not clear which column of {title} holds the labels" + (
+                f": it could be {could}." if could else ". For class folders, use {images: FOLDER}."
+            )
+            labels = choose(readings, doubt)
+        grouping = Reading({"group_column": group} if group else {})
+        self._readings += [images, labels, grouping, split]
+        keys = images.keys | labels.keys | {"group_column": group}
+        return keys | {"split_column": split.keys.get("split_column")}
+
+    def _image_reading(self, table: pd.DataFrame) -> Reading:
+        options, given = self._options, as_list(self._options.image_column)
+        if given and (options.row_per or len(given) > 1):
+            return Reading({"image_column": options.image_column, "row_per": options.row_per})
+        if given:
+            readings = folders_meant(table[given[0]], self._files, self._folders)
+            return choose(readings, f"The cells of {self._title} fit both folders and images.")
+        others = table.drop(columns=as_list(options.label_column))
+        readings, doubt = image_readings(
+            others if others.shape[1] else table,
+            self._files,
+            self._folders,
+            self._title,
+            self._tree.place,
+        )
+        if options.row_per:
+            meant = [r for r in readings if r.keys.get("row_per", "image") == options.row_per]
+            if readings and not meant:
+                raise InputError(
+                    f"With `row_per`, name the column of {self._title} as `image_column`."
+                )
+            readings = meant
+        return choose(readings, doubt)
+
+    def _splits(self, cells: pd.Series) -> pd.Series:
+        splits = cells.map(split_in_cell)
+        if names := self._options.split_names:
+            spelled = canonical(columns.flags(pd.Series(list(names), dtype=str)))
+            meant = dict(zip(spelled, names.values(), strict=True))
+            splits = canonical(columns.flags(cells)).map(meant).fillna(splits)
+        return splits
+
+    def _open_folders(self, listing: Listing, group: bool) -> None:
+        """Makes a row for each image in a row's folder."""
+        rows, folders = listing.rows, listing.rows["file"]
+        if group:
+            rows["group"] = folders
+        inside = [list(self._folders.inside(folder)) if folder else [""] for folder in folders]
+        rows = rows.assign(file=inside).explode("file", ignore_index=True).astype(str)
+        listing.rows = rows.assign(name=rows["file"].where(rows["file"] != "", rows["name"]))
+        listing.steps.append(
+            f"Each row labels a folder. Its {(rows['file'] != '').sum():,} images got their "
+            f"folder's label{', and each folder is a group' * group}."
+        )
+        listing.take(self._selection.stated(self._options))
+
+    def _leave_out(self, listing: Listing) -> None:
+        """Drops the rows of images that are not wanted."""
+        selection, found = self._selection, set(listing.rows["file"]) - {""}
+        if found <= selection.left_out:  # the table is about the extras, so they are the samples
+            selection.extras = []
+        for part in selection.parts:
+            if (named := listing.rows["file"].isin(part.files)).any():
+                sentence = (
+                    f"Left out {named.sum():,} rows whose images, such as "
+                    f"'{listing.rows['file'][named].iloc[0]}', are {part.what}: "
+                    f"{listing.by_class(named)}."
+                )
+                (listing.warnings if part in selection.extras else listing.steps).append(sentence)
+                listing.drop(named)
+        listing.take(selection.stated(self._options))
+        if listing.rows.empty:
+            raise InputError(f"`include` and `exclude` leave no image of {self._title}.")
+
+
+def _as_wide(row: list[str], below: list[list[str]]) -> bool:
+    return not below or len(row) >= min(map(len, below))
+
+
+def _given_columns(options: Options) -> list[str]:
+    values = (
+        options.image_column,
+        options.label_column,
+        options.group_column,
+        options.split_column,
+        options.clean_label_column,
+    )
+    return [column for value in values for column in as_list(value)]
+
+
+def _labels(cells: pd.DataFrame, options: Options) -> tuple[list[str], list[str], list[str]]:
+    """Each row's label, the indicator columns' names if any, and each row's faulty cell."""
+    if cells.shape[1] == 1:
+        return list(_lists(cells.iloc[:, 0])), [], [""] * len(cells)
+
+    if options.relabel:
+        cells = cells.apply(lambda column: relabelled(column, options).fillna(column))
+    marks = cells.apply(columns.flags)
+    if not (marks == "0").any(axis=None):  # only the positives were marked
+        marks = marks.replace("", "0")
+    valid = marks.isin(["0", "1"]).to_numpy()
+    bits, faults = [], []
+    for row, good in zip(marks.to_numpy(), valid, strict=True):
+        faulty = not good.all() and any(row)
+        # A faulty row keeps its ones, so that skipping it can be counted by class.
+        bits.append("".join(np.where(good, row, "?")) if faulty else "".join(row))
+        faults.append(f"{marks.columns[good.argmin()]} is '{row[good.argmin()]}'" * faulty)
+    return bits, list(cells.columns), faults
+
+
+def _lists(cells: pd.Series) -> pd.Series:
+    """Cells such as ['Edema', 'Mass'] as lists of labels, if all are such."""
+    lists = {"": ""}
+    for cell in filter(None, cells.unique()):
+        items = None
+        if cell.startswith("[") and len(cell) < MAX_LIST:
+            with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+                items = ast.literal_eval(cell)
+        if not isinstance(items, list):
+            return cells
+        lists[cell] = AND + AND.join(map(str, items))
+    # Lists of 0 and 1 that are all as long are one-hot, and each is one class.
+    if len({label.count(AND) for label in lists.values() if label}) == 1 and all(
+        set(label) <= {AND, "0", "1", "."} for label in lists.values()
+    ):
+        return cells
+    return cells.map(lists)
