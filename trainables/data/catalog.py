@@ -21,13 +21,18 @@ def list_datasets() -> list[dict[str, str]]:
     return [dict(zip(("name", "source", "licence", "how"), row, strict=True)) for row in rows]
 
 
+def images_path(images: str, side: int) -> Path:
+    """The path of images that are given as a path, or as the name of a MedMNIST set."""
+    return medmnist.fetch(images, side) if images in medmnist_names() else Path(images)
+
+
 def how_to_get(resolved: Source) -> str:
-    """Sentences on what is missing, or '' if nothing is. A MedMNIST set is downloaded now."""
+    """Says how to get the source's missing files, or returns ''. Downloads a MedMNIST set."""
     keys = as_mapping(resolved)
     name, advice = keys.get("name"), []
     if name in medmnist.sized_names():
         try:
-            medmnist.fetch(*medmnist.choose(name, keys.get("size")), keys.pop("path", None))
+            medmnist.fetch(name, keys.get("size"), keys.pop("path", None))
         except medmnist.NotDownloaded as error:
             advice.append(str(error))
     for key in PATH_KEYS:
@@ -48,5 +53,5 @@ def how_to_get(resolved: Source) -> str:
 
 
 def _is_there(path: Path) -> bool:
-    """A folder that was made for a download is not yet the download."""
+    """An empty folder counts as missing."""
     return any(path.iterdir()) if path.is_dir() else path.exists()

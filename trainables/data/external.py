@@ -11,8 +11,8 @@ import pandas as pd
 from evenhand.trainables.data import near_duplicates
 from evenhand.trainables.data.dataset import Dataset, Split
 from evenhand.trainables.data.options import Source
-from evenhand.trainables.data.readers.assembly.labels import canonical
 from evenhand.trainables.data.sources import load_labelled
+from evenhand.trainables.data.spelling import canonical
 from evenhand.trainables.errors import InputError, some
 
 
@@ -53,7 +53,7 @@ def load_scored(
     preprocessing: Mapping[str, Any],
     seen: Seen | None,
 ) -> Dataset:
-    """Its `test` has labels in the order of `classes`, and no image that was `seen`."""
+    """Loads data as a test split, with labels in the order of `classes` and no `seen` image."""
     data = _matched(load_labelled(source, preprocessing), classes, multilabel)
     if seen is None:
         return data.warned(
@@ -109,7 +109,7 @@ def _near_duplicates(outside: Split, train: Split) -> list[str]:
 
 
 def _patients(split: Split) -> np.ndarray:
-    """Empty where an image is its own group, since no patient is known."""
+    """A hash of each image's patient. It is empty if the image is its own group."""
     names = canonical(pd.Series(split.groups, dtype=str))
     hashes = np.array([hashlib.sha256(name.encode()).hexdigest()[:24] for name in names], "S")
     return np.where(split.groups == split.ids, b"", hashes)

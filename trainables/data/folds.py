@@ -5,9 +5,8 @@ import pandas as pd
 
 from evenhand.trainables.config import MOST_FOLDS, Task
 from evenhand.trainables.data.dataset import Dataset, Split
-from evenhand.trainables.data.readers.assembly.build import with_clean_labels
-from evenhand.trainables.data.readers.assembly.labels import canonical
-from evenhand.trainables.data.splitting import VAL, assign, linked
+from evenhand.trainables.data.spelling import canonical
+from evenhand.trainables.data.splitting import VAL, assign, linked, with_clean_labels
 from evenhand.trainables.errors import InputError, unknown
 
 UNTESTED = -1  # in place of a fold's number

@@ -18,8 +18,8 @@ SKETCH = 8
 ALIKE = 0.9  # the correlation of two sketches from which their detail is compared
 SAME = 0.7  # the least correlation of a copy's detail
 STANDS_OUT = 0.35  # a copy's distance, as a share of that of the mere look-alikes
-SURE = 0.98  # from this correlation on it need not stand out
-LOOK_ALIKE = 5  # the rank of the nearest image that is taken to be no further copy
+SURE = 0.98  # with this correlation, an image is a copy even if it does not stand out
+LOOK_ALIKE = 5  # the 5th nearest image is taken as a look-alike, since nearer ones may be copies
 PROBES = 2
 BLOCK = 2048
 
@@ -79,7 +79,7 @@ def _turned(images: np.ndarray, turn: int) -> np.ndarray:
 
 
 def _unit(images: np.ndarray) -> np.ndarray:
-    """Rows whose products are correlations. A blank image is like no other."""
+    """Centred rows of length 1, whose dot products are correlations. Blank images give 0."""
     rows = images.reshape(len(images), math.prod(images.shape[1:])).astype(np.float32)
     rows -= rows.mean(axis=1, keepdims=True)
     return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-3)
@@ -91,7 +91,7 @@ def _sketches(images: np.ndarray) -> np.ndarray:
 
 
 def _detail(images: np.ndarray) -> np.ndarray:
-    """What blurring removes, limited so that a shared frame or outline does not outweigh it."""
+    """Each image minus its blur, clipped so that a shared frame or outline does not dominate."""
     values = images.astype(np.float32)
     detail = values - ndimage.uniform_filter(values, (1, 3, 3))
     limit = np.maximum(1, 2 * np.median(np.abs(detail), axis=(1, 2), keepdims=True))
@@ -99,7 +99,7 @@ def _detail(images: np.ndarray) -> np.ndarray:
 
 
 class _Index:
-    """Sketches in about √N cells, so that a search looks at few of them."""
+    """Clusters the sketches into about √N cells, so that a search compares only a few cells."""
 
     def __init__(self, sketches: np.ndarray) -> None:
         self._rows = sketches.reshape(len(sketches), -1)

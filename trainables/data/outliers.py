@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from evenhand.trainables.data.catalog import images_path
 from evenhand.trainables.data.dataset import Dataset, Split, class_positions
-from evenhand.trainables.data.readers.named import medmnist
 from evenhand.trainables.data.sources import load_images
 from evenhand.trainables.errors import InputError
 
@@ -21,27 +20,24 @@ def add_outliers(data: Dataset, ood: Mapping[str, Any]) -> Dataset:
     data = _second_set(data, ood["images"]) if "images" in ood else _hold_out(data, ood)
     assert data.ood is not None
     if len(data.ood) < FEW_IMAGES:
-        few = (
+        return data.warned(
             f"Only {len(data.ood)} images are out of distribution. Others could give quite "
             "another AUROC, and no interval includes that."
         )
-        return data.warned(few)
     return data
 
 
 def _second_set(data: Dataset, images: str) -> Dataset:
-    side, path = max(data.preprocessing["size"]), Path(images)
-    if images in medmnist.sized_names():
-        path = medmnist.fetch(*medmnist.choose(images, side), None)
+    side = max(data.preprocessing["size"])
+    path = images_path(images, side)
     if not path.exists():
         raise InputError(f"The `ood` images, {path}, are no file, folder or MedMNIST set.")
     found, stored = load_images(path, data.preprocessing)
     if stored < side:
-        blurred = (
+        data = data.warned(
             f"The `ood` images were enlarged from {stored} to {side} pixels, so their blur alone "
             "may give them away."
         )
-        data = data.warned(blurred)
     own = np.concatenate([split.image_digests for split in data.splits.values()])
     copies = np.isin(found.image_digests, own)
     if copies.all():
@@ -49,11 +45,10 @@ def _second_set(data: Dataset, images: str) -> Dataset:
             f"The `ood` images in {path} are the task's own. Give others, or hold out `classes`."
         )
     if copies.any():
-        left_out = (
+        data = data.warned(
             f"{copies.sum():,} of the {len(found):,} `ood` images are exact copies of the task's "
             f"own, such as '{found.ids[copies][0]}', and were left out."
         )
-        data = data.warned(left_out)
         found = found.take(np.flatnonzero(~copies))
     step = (
         f"Took {len(found):,} images of {path.name} as out of distribution, at the size and with "
@@ -74,7 +69,7 @@ def _hold_out(data: Dataset, ood: Mapping[str, Any]) -> Dataset:
     outliers = data.test.take(np.flatnonzero(np.isin(data.test.labels, held)))
     if not len(outliers):
         raise InputError(f"The test split has no image of {names}, so there is nothing to detect.")
-    # One place more than there are classes, so that an unknown true label, -1, stays unknown.
+    # The extra last entry maps an unknown true label, -1, to -1.
     renumbered = np.full(len(data.classes) + 1, -1)
     renumbered[kept] = np.arange(len(kept))
 
@@ -87,17 +82,11 @@ def _hold_out(data: Dataset, ood: Mapping[str, Any]) -> Dataset:
         f"Took the images labelled {names} out of every split. The {len(outliers):,} of the test "
         "split are out of distribution."
     )
-    return data.after(
-        step,
-        train=without_held(data.train),
-        val=without_held(data.val),
-        test=without_held(data.test),
-        classes=tuple(data.classes[index] for index in kept),
-        ood=outliers,
-    )
+    splits = {name: without_held(split) for name, split in data.splits.items()}
+    return data.after(step, **splits, classes=tuple(data.classes[k] for k in kept), ood=outliers)
 
 
 def _rarest(data: Dataset, count: int) -> list[int]:
-    """By training images. Of equals, the later class goes first."""
+    """The classes with the fewest training images. In a tie, the later class is rarer."""
     by_falling_count = np.argsort(-data.train.class_counts(len(data.classes)), kind="stable")
     return by_falling_count[::-1][:count].tolist()

@@ -1,6 +1,6 @@
-"""Turns what a user names as `data` into a data set, and new images into the same pixels."""
+"""The entry point to the readers: loads a task's `data`, and new images for a model."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -11,13 +11,11 @@ from evenhand.trainables.data.dataset import Dataset, Split
 from evenhand.trainables.data.options import OnlyScored, Options, Source, as_list, as_mapping
 from evenhand.trainables.data.readers.assembly.build import assemble, image_ids
 from evenhand.trainables.data.readers.assembly.groups import add_groups
-from evenhand.trainables.data.readers.assembly.layouts import list_download, list_images
+from evenhand.trainables.data.readers.assembly.layouts import list_images
 from evenhand.trainables.data.readers.files.formats import without_suffix
 from evenhand.trainables.data.readers.files.tree import Tree
 from evenhand.trainables.data.readers.listing import Listing, new_rows
-from evenhand.trainables.data.readers.named import medmnist
-from evenhand.trainables.data.readers.named.downloads import DOWNLOADS
-from evenhand.trainables.data.readers.named.monica import select_monica
+from evenhand.trainables.data.readers.named import medmnist, monica
 from evenhand.trainables.data.readers.pixels import scaling
 from evenhand.trainables.data.readers.pixels.arrays import open_npz
 from evenhand.trainables.data.readers.pixels.decoding import (
@@ -43,12 +41,12 @@ DERMAMNIST_LEAK = (
 
 
 def load_dataset(source: Source, seed: int = 0) -> Dataset:
-    """`seed` draws any split that the source does not give."""
+    """Reads a data set. `seed` draws any split that the source does not give."""
     given = as_mapping(source)
     dataset = _load(Options(**given), seed)
-    keys = (
-        dataset.source | given | {k: dataset.source[k] for k in ("exclude",) if k in dataset.source}
-    )
+    keys = dataset.source | given
+    if "exclude" in dataset.source:  # the user's patterns, and those for the extras
+        keys["exclude"] = dataset.source["exclude"]
     if keys.get("path") == keys.get("labels"):
         keys.pop("path", None)
     order = [field.name for field in fields(Options)]
@@ -76,7 +74,7 @@ def _load(options: Options, seed: int) -> Dataset:
 
 
 def load_images(path: Path, preprocessing: Mapping[str, Any]) -> tuple[Split, int]:
-    """An image, a folder, a zip or an .npz, treated as a data set's images were.
+    """Decodes an image, a folder, a zip or an .npz with a data set's `preprocessing`.
 
     Returns the images, whose labels are 0, and their longest side before they were resized.
     """
@@ -113,8 +111,8 @@ def _load_digits(options: Options, seed: int) -> Dataset:
 
 
 def _load_medmnist(options: Options, seed: int) -> Dataset:
-    name, size = medmnist.choose(str(options.name), options.size)
-    path = medmnist.fetch(name, size, options.path)
+    name, _ = medmnist.sized_names()[str(options.name)]
+    path = medmnist.fetch(str(options.name), options.size, options.path)
     classes = options.classes or medmnist.collection()[name]["classes"]
     dataset = _load_npz(path, replace(options, classes=classes), seed)
     return dataset.warned(DERMAMNIST_LEAK) if name == "dermamnist" else dataset
@@ -136,22 +134,19 @@ def _load_files(options: Options, seed: int) -> Dataset:
     as_table = bool(options.path and options.path.lower().endswith(TABLES) and not options.labels)
     if as_table:
         options = replace(options, labels=options.path, path=None)
-    tables = list(options.labels.values()) if isinstance(options.labels, dict) else options.labels
-    for table in as_list(tables):
+    labels = options.labels
+    tables = list(labels.values()) if isinstance(labels, dict) else as_list(labels)
+    for table in tables:
         if not Path(table).is_file():
             raise InputError(f"There is no table at {table}.")
-    places = as_list(options.images) + as_list(options.path)
-    if options.images and options.labels:
-        places = as_list(options.images)
-    roots = [Path(place) for place in places] or _beside(as_list(tables))
+    images = as_list(options.images)
+    places = images if images and tables else images + as_list(options.path)
+    roots = [Path(place) for place in places] or _beside(tables)
 
-    with Tree([root for root in roots if not set(root.parents) & set(roots)]) as tree:
-        if options.images and options.path:
-            tree.keep_images_in([Path(place) for place in as_list(options.images)])
-        if options.name:
-            listing, options = list_download(tree, DOWNLOADS[options.name], options)
-        else:
-            listing = list_images(tree, options)
+    with Tree(_outermost(roots)) as tree:
+        if images and options.path:
+            tree.keep_images_in(images)
+        listing, options = list_images(tree, options)
         if as_table:
             listing.keys["labels"] = options.labels
         if not places:
@@ -167,8 +162,12 @@ def _load_files(options: Options, seed: int) -> Dataset:
     return assemble(listing, decoded, options, seed)
 
 
+def _outermost(roots: Collection[Path]) -> list[Path]:
+    return [root for root in roots if set(roots).isdisjoint(root.parents)]
+
+
 def _beside(tables: Sequence[str]) -> list[Path]:
-    """The first table's folder, and the others' where they lie apart from it."""
+    """The first table's folder, and the other tables' folders that are not above or below it."""
     first, *others = dict.fromkeys(Path(table).parent for table in tables)
     return [first, *(f for f in others if not (f in first.parents or first in f.parents))]
 
@@ -176,9 +175,9 @@ def _beside(tables: Sequence[str]) -> list[Path]:
 def _refine(
     listing: Listing, tree: Tree, images: Sequence[str], options: Options
 ) -> tuple[Listing, Options]:
-    """Applies what other files say: MONICA's choice of images, and the groups."""
+    """Applies MONICA's split files, if any, and adds groups from a table or a pattern."""
     if options.monica_splits:
-        listing, classes = select_monica(listing, list(images), options)
+        listing, classes = monica.select_monica(listing, list(images), options)
         options = replace(options, classes=classes or None)
     add_groups(listing, tree, options)
     if options.group_column and not listing.rows["group"].any() and listing.rows["file"].any():
@@ -204,7 +203,7 @@ def _preprocessing(size: list[int], channels: int, options: Options) -> dict[str
 
 
 def _id_form(listing: Listing) -> str:
-    """Ids are written as the table writes its images, so that the two can be joined."""
+    """How the table names its images. Ids take the same form, so results can be joined to it."""
     named = listing.rows.loc[listing.rows["where"] != "", "name"]
     if named.empty or named.str.contains(r"[/\\]").any():
         return "path"
@@ -232,7 +231,7 @@ def _describe(listing: Listing, decoded: Decoded, resized: bool) -> None:
 
 
 def file_names(places: Iterable[Path]) -> list[str]:
-    """Of all the files in these folders and zips, and beside these other files."""
+    """The names of all files in these folders and zips. Any other file stands for its folder."""
     roots = {each if each.is_dir() or each.suffix == ".zip" else each.parent for each in places}
-    with Tree([root for root in roots if not roots & {*root.parents}]) as tree:
+    with Tree(_outermost(roots)) as tree:
         return tree.names

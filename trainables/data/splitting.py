@@ -1,19 +1,21 @@
 """Stratified splits that keep each group on one side."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from evenhand.trainables.data.dataset import Split
 from evenhand.trainables.errors import InputError
 
 TRAIN, VAL, TEST = range(3)
 
 
 def linked(*keys: np.ndarray) -> np.ndarray:
-    """A number for each image, shared by those that any chain of equal keys joins."""
+    """Numbers the *units*: sets of images that are joined by any chain of equal keys."""
     count = len(keys[0])
     codes = [pd.factorize(key)[0] + count * (i + 1) for i, key in enumerate(keys)]
     edges = (np.tile(np.arange(count), len(keys)), np.concatenate(codes))
@@ -29,11 +31,10 @@ def assign(
     rng: np.random.Generator,
     test_quota: int = 0,
 ) -> np.ndarray:
-    """A side for each image: TRAIN, VAL, TEST, or that of a further share.
+    """Each image's side, as a position in `shares`. The first three are TRAIN, VAL and TEST.
 
-    The images of a unit go together. Units are dealt in random order, those with the rarest classes
-    first, each to the side that is furthest behind its share of that class. With a quota, the test
-    split is filled first.
+    The images of a unit stay together. Units are taken in random order, rarest class first. Each
+    goes to the side that is furthest below its share of that class. A quota fills TEST first.
     """
     if labels.ndim == 2:  # having no label is stratified like a class
         images, classes = np.nonzero(np.column_stack([labels, ~labels.any(axis=1)]))
@@ -77,3 +78,10 @@ def balanced(
         )
     chosen = [rng.permutation(np.flatnonzero(labels == k))[:each] for k in range(len(classes))]
     return np.sort(np.concatenate(chosen))
+
+
+def with_clean_labels(test: Split) -> Split:
+    """Replaces each given label by the image's clean label, where that is known."""
+    if (clean := test.true_labels) is None:
+        return test
+    return replace(test, labels=np.where(clean >= 0, clean, test.labels), true_labels=None)

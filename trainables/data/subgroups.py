@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from evenhand.trainables.data.dataset import Dataset
-from evenhand.trainables.data.readers.assembly.labels import canonical
+from evenhand.trainables.data.spelling import canonical
 from evenhand.trainables.errors import InputError, unknown
 
 UNKNOWN = "unknown"

@@ -21,7 +21,7 @@ SEPARATORS = ",;\t|"
 SAMPLE_ROWS = 100
 
 Row = tuple[int, list[str]]  # the line number and the cells
-# Whether a row is data and no header, given some of the rows below it.
+# Tells whether a row is data and not a header, given some of the rows below it.
 HeaderTest = Callable[[list[str], list[list[str]]], bool]
 
 
@@ -47,7 +47,7 @@ def read_table(
     start = _header_position(rows[:SAMPLE_ROWS], spelling)
     header, first = rows[start][1], start + 1
     below = [cells for _, cells in rows[first : first + SAMPLE_ROWS]]
-    # A first row with an empty cell looks like a title.
+    # Move up while the rows are data: a first row with an empty cell was taken for a title.
     while is_data and first and is_data(rows[first - 1][1], below):
         first -= 1
     if first <= start:
@@ -111,7 +111,7 @@ def _text_rows(path: Path, separator: str, strict: bool = True) -> Iterator[Row]
 
 
 def _regularity(path: Path, separator: str) -> tuple[int, int]:
-    """How many of the first rows the separator cuts to their commonest width, and that width."""
+    """How many of the first rows have the commonest width with this separator, and that width."""
     sample = islice(_filled(_text_rows(path, separator, strict=False)), SAMPLE_ROWS)
     try:
         widths = Counter(len(cells) for _, cells in sample if len(cells) > 1)
@@ -166,7 +166,7 @@ def _filled(rows: Iterator[Row]) -> Iterator[Row]:
 
 
 def _header_position(rows: list[Row], expected: Collection[str]) -> int:
-    """The row with most expected names, else the first as wide as the data: titles are narrower."""
+    """The row with the most expected names, else the first row that is as wide as the data."""
     matches = [sum(cell.casefold() in expected for cell in cells) for _, cells in rows]
     widths = [sum(map(bool, cells)) for _, cells in rows]
     usual = max(Counter(widths).items(), key=lambda item: item[::-1])[0]

@@ -7,13 +7,13 @@ import numpy as np
 
 from evenhand.trainables.config import Task
 from evenhand.trainables.data import cuts
+from evenhand.trainables.data.catalog import DOWNLOADS
 from evenhand.trainables.data.dataset import Dataset, class_positions
 from evenhand.trainables.data.external import add_external
 from evenhand.trainables.data.folds import take_fold
 from evenhand.trainables.data.noise.injection import add_noise
 from evenhand.trainables.data.options import as_mapping
 from evenhand.trainables.data.outliers import add_outliers
-from evenhand.trainables.data.readers.named.downloads import DOWNLOADS
 from evenhand.trainables.data.sources import load_dataset
 from evenhand.trainables.errors import InputError
 

@@ -97,7 +97,7 @@ def _look_alikes(mapping: Mapping[Any, Any], classes: tuple[str, ...]) -> dict[i
 def _model(
     dataset: Dataset, noise: Mapping[str, Any], rng: np.random.Generator
 ) -> tuple[NoiseModel, str]:
-    """The model, and a few words on where it sends a label."""
+    """The noise model, and a phrase that says what a wrong label becomes."""
     kind, rate, classes = noise["kind"], noise["rate"], dataset.classes
     count = len(classes)
     if kind == "asymmetric":
@@ -117,7 +117,7 @@ def _model(
 
 def _corrupt(dataset: Dataset, noise: Mapping[str, Any], seed: int) -> Dataset:
     model_rng, train_rng, val_rng = np.random.default_rng([seed, _STREAM]).spawn(3)
-    with threadpool_limits(1):  # more threads would add in another order
+    with threadpool_limits(1):  # more threads would change the order of sums, and so the labels
         model, where = _model(dataset, noise, model_rng)
         train, chances = _relabel(dataset.train, model, train_rng)
         val, _ = _relabel(dataset.val, model, val_rng)

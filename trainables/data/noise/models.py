@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from evenhand.trainables.data.cuts import keep_per_class
 from evenhand.trainables.data.dataset import Split
 from evenhand.trainables.errors import InputError
 
@@ -49,7 +50,7 @@ def instance(rate: float, train: Split, num_classes: int, rng: np.random.Generat
         probabilities[:, classifier.classes_] = classifier.predict_proba(
             pixels.reshape(len(labels), -1)
         )
-        return probabilities + np.finfo(float).tiny  # a certain classifier still leaves a choice
+        return probabilities + np.finfo(float).tiny  # so that some wrong class has weight
 
     return _per_image(rate, weights, INSTANCE_SIDE, num_classes)
 
@@ -95,10 +96,7 @@ def _sample(train: Split, num_classes: int, rng: np.random.Generator) -> Split:
     """At most FITTED_IMAGES images, capped by class so that no rare class is lost."""
     if len(train) <= FITTED_IMAGES:
         return train
-    order = rng.permutation(len(train))
-    labels, cap = train.labels[order], max(1, FITTED_IMAGES // num_classes)
-    kept = np.concatenate([order[labels == label][:cap] for label in range(num_classes)])
-    return train.take(np.sort(kept))
+    return keep_per_class(train, np.full(num_classes, max(1, FITTED_IMAGES // num_classes)), rng)
 
 
 def _thumbnails(split: Split, side: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -1,5 +1,6 @@
-"""Readers of users' files.
+"""Readers of users' files, which the rest of Evenhand calls through `data.sources`.
 
 Take folders, archives, label tables and arrays. Give a `Listing` with a row for each image, which
-`assembly.assemble` checks and turns into a `Dataset`.
+`assembly` turns into a `Dataset`. Each part imports only those before it in this order: `listing`,
+`files`, `pixels`, `folders`, `tables`, `named`, `assembly`.
 """

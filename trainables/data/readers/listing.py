@@ -1,17 +1,17 @@
-"""What a reader found: one row for each image, with whatever is wrong with it."""
+"""What a reader returns: a row for each image, and the choices that it made to read them."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
-from evenhand.trainables.data.readers.readings import Reading
+from evenhand.trainables.errors import InputError, written
 
 COLUMNS = (
     "name",  # the image, as the user wrote it
-    "where",  # the line that names it, which is also the row's key in the listing's table
+    "where",  # the table's line that names the image, and the row's index in `Listing.table`
     "file",  # the image's name in the tree or the .npz; empty if not found
     "label",  # text; with indicator columns, a 0 or 1 for each
     "clean",  # the reference label, where `label` is noisy
@@ -22,7 +22,26 @@ COLUMNS = (
 )
 EXAMPLES = 3
 CLASSES_SHOWN = 50
+MOST_OFFERED = 12
 AND = "\ue000"  # joins the labels of one image; no label holds this character
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One possible way to read the input."""
+
+    keys: dict[str, Any] = field(default_factory=dict)  # the data keys that select it
+    when: str = ""  # shown after the keys if the user is asked, such as "if each is a class"
+    warning: str = ""
+    sure: bool = True  # if false, the user is asked even when there is no other reading
+
+
+def choose(readings: Sequence[Reading], doubt: str) -> Reading:
+    """Returns the only reading. Otherwise raises the `doubt`, with each reading's keys."""
+    if len(readings) == 1 and readings[0].sure:
+        return readings[0]
+    offers = [f"  {written(r.keys)} {r.when}".rstrip() for r in readings[:MOST_OFFERED]]
+    raise InputError("\n".join([doubt + " In the data mapping, set:" * bool(offers), *offers]))
 
 
 @dataclass
@@ -36,17 +55,19 @@ class Listing:
     table: pd.DataFrame | None = None  # all columns of the label table, indexed by `where`
     keys: dict[str, Any] = field(default_factory=dict)  # data keys that state what was chosen
 
-    def take(self, *readings: Reading) -> None:
-        for reading in readings:
-            self.keys |= reading.keys
-            self.steps += [reading.step] if reading.step else []
-            self.warnings += [reading.warning] if reading.warning else []
+    def take(self, reading: Reading) -> None:
+        self.keys |= reading.keys
+        self.warn(reading.warning)
+
+    def warn(self, warning: str) -> None:
+        if warning:
+            self.warnings.append(warning)
 
     def drop(self, unwanted: Any) -> None:
         self.rows = self.rows[~unwanted].reset_index(drop=True)
 
     def class_counts(self, chosen: Any = slice(None)) -> Counter[str]:
-        """The images of each class among the chosen rows. Those of none count under ''."""
+        """Counts the chosen rows' images by class. Images without a class count under ''."""
         rows = self.rows[chosen]
         images = rows["file"].where(rows["file"] != "", rows["name"])
         counts: Counter[str] = Counter()
@@ -59,7 +80,7 @@ class Listing:
         return counts
 
     def by_class(self, chosen: Any) -> str:
-        """Such as "5 of 10 'mass', 2 without a class", the largest shares first."""
+        """Describes the chosen rows, as in "5 of 10 'mass', 2 without a class"."""
         part, whole = self.class_counts(chosen), self.class_counts()
         names = sorted(part, key=lambda name: (not name, -part[name] / whole[name]))
         counts = [
@@ -76,7 +97,7 @@ class Listing:
         self.rows["detail"] = self.rows["detail"].mask(bad, detail)
 
     def locate(self, matches: Iterable[list[str]]) -> None:
-        """Takes the files that fit each row's name."""
+        """Sets each row's file from its matches, and flags rows with none or several."""
         found = [
             (m[0] if len(m) == 1 else "", " or ".join(m[:2]) if m[1:] else "") for m in matches
         ]
@@ -86,7 +107,7 @@ class Listing:
         self.flag(located["file"] == "", "missing image")
 
     def problems(self) -> list[str]:
-        """For each kind: how many, and the first few."""
+        """A line for each kind of problem, with its count and the first few rows."""
         lines = []
         for problem, rows in self.rows[self.rows["problem"] != ""].groupby("problem"):
             first = rows[["where", "name", "detail"]].head(EXAMPLES).to_numpy()

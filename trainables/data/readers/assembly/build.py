@@ -7,26 +7,19 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from evenhand.trainables.data import splitting
 from evenhand.trainables.data.dataset import Dataset, Split
 from evenhand.trainables.data.options import SPLITS, OnlyScored, Options
+from evenhand.trainables.data.readers.assembly import row_checks
 from evenhand.trainables.data.readers.assembly.groups import NO_GROUP, add_header_groups
 from evenhand.trainables.data.readers.assembly.hidden_groups import unused_groups
-from evenhand.trainables.data.readers.assembly.labels import (
-    canonical,
-    encode_labels,
-    rewrite_labels,
-)
-from evenhand.trainables.data.readers.assembly.row_checks import (
-    keep_test_rows,
-    merge_repeats,
-    refuse_or_skip,
-    settle_given_splits,
-)
+from evenhand.trainables.data.readers.assembly.labels import encode_labels, rewrite_labels
 from evenhand.trainables.data.readers.files.formats import without_suffix
 from evenhand.trainables.data.readers.files.tree import shared_folder
 from evenhand.trainables.data.readers.listing import Listing
 from evenhand.trainables.data.readers.pixels.decoding import Decoded
-from evenhand.trainables.data.splitting import TEST, TRAIN, assign, balanced, linked
+from evenhand.trainables.data.spelling import canonical
+from evenhand.trainables.data.splitting import TEST, TRAIN, with_clean_labels
 from evenhand.trainables.errors import InputError, some
 
 DEFAULT_SHARES = [0.7, 0.1, 0.2]
@@ -48,16 +41,17 @@ def assemble(listing: Listing, decoded: Decoded, options: Options, seed: int) ->
     listing.flag(why != "", "unreadable image", why)
     rewrite_labels(listing, options)
     only_scored = isinstance(options, OnlyScored)
-    (keep_test_rows if only_scored else settle_given_splits)(listing, options)
-    options = merge_repeats(listing, options)
+    settle_splits = row_checks.keep_test_rows if only_scored else row_checks.settle_given_splits
+    settle_splits(listing, options)
+    options = row_checks.merge_repeats(listing, options)
     add_header_groups(listing, decoded.patients, options)
     labels = encode_labels(listing, options)
-    refuse_or_skip(listing, options)
+    row_checks.refuse_or_skip(listing, options)
     rows = listing.rows
     if len(labels.classes) < 2 and not only_scored:
         raise InputError(f"The data has one class, {some(labels.classes)}. It needs two or more.")
 
-    # In the files' order, so that sorting a table's rows changes nothing.
+    # Images are put in the files' order, so that sorting a table's rows changes nothing.
     positions = pd.Index(decoded.names).get_indexer(rows["file"])
     good = np.flatnonzero(rows["problem"] == "")
     good = good[np.argsort(positions[good])]
@@ -80,14 +74,14 @@ def assemble(listing: Listing, decoded: Decoded, options: Options, seed: int) ->
     sides = _sides(whole, given, decoded, listing, options, rng)
     about_split = listing.steps[said_before:]
     train, val, test = (whole.take(np.flatnonzero(sides == side)) for side in range(3))
-    if decoded.digests:  # else the images are an array's, and have no names
-        listing.take(unused_groups(listing, rows.iloc[good], sides, decoded.patients, options))
+    if decoded.digests:  # only image files have digests, and names that can show patients
+        listing.warn(unused_groups(listing, rows.iloc[good], sides, decoded.patients, options))
         _check_copies(listing, whole, decoded, labels.classes)
     if test.true_labels is not None:
         about_split += _say_clean_labels(test.true_labels >= 0, listing)
         test = with_clean_labels(test)
     if options.balanced_test:
-        chosen = balanced(test.labels, labels.classes, options.test_quota, rng)
+        chosen = splitting.balanced(test.labels, labels.classes, options.test_quota, rng)
         before, test = len(test), test.take(chosen)
         listing.steps.append(
             f"Balanced the test split at {len(test) // len(labels.classes):,} images per class, "
@@ -96,7 +90,7 @@ def assemble(listing: Listing, decoded: Decoded, options: Options, seed: int) ->
     for name, split in zip(SPLITS, (train, val, test), strict=True):
         absent = np.array(labels.classes)[split.class_counts(len(labels.classes)) == 0]
         if absent.size:
-            listing.warnings.append(f"The {name} split has no image of {some(absent)}.")
+            listing.warn(f"The {name} split has no image of {some(absent)}.")
             about_split += listing.warnings[-1:]
     notes = tuple(listing.steps), tuple(listing.warnings)
     keys = {key: value for key, value in listing.keys.items() if value is not None}
@@ -106,7 +100,7 @@ def assemble(listing: Listing, decoded: Decoded, options: Options, seed: int) ->
 
 
 def _check_copies(listing: Listing, whole: Split, decoded: Decoded, classes: Sequence[str]) -> None:
-    """A folder that gathers images of the others looks like a class."""
+    """Warns of a class that mostly copies other classes' images, as a folder 'all' does."""
     digests = pd.Series(np.array(decoded.digests)[whole.rows])
     repeated = digests.duplicated(keep=False)
     if whole.labels.ndim == 2 or not repeated.any():
@@ -114,13 +108,14 @@ def _check_copies(listing: Listing, whole: Split, decoded: Decoded, classes: Seq
     labels = pd.Series(whole.labels)
     shares = (labels.groupby(digests).transform("nunique") > 1).groupby(labels).mean()
     if names := [classes[k] for k in shares.index[shares > 0.5]]:
-        listing.warnings.append(
+        listing.warn(
             f"Most images of {some(names)} are exact copies of images with another label."
             + " A folder that only gathers copies is no class." * (listing.table is None)
         )
 
 
 def _groups(listing: Listing, cells: pd.Series, ids: np.ndarray) -> np.ndarray:
+    """Each image's group in one spelling, or the image's id if it has none."""
     keys = canonical(cells)
     known = ~keys.isin(NO_GROUP).to_numpy()
     if not known.any():
@@ -156,8 +151,8 @@ def _sides(
             shares[TEST] = quota = 0
         pool = whole.take(free)
         digests = np.array(decoded.digests)[pool.rows] if decoded.digests else pool.image_digests
-        units = linked(pool.groups, digests)
-        sides[free] = assign(pool.labels, units, shares, rng, quota)
+        units = splitting.linked(pool.groups, digests)
+        sides[free] = splitting.assign(pool.labels, units, shares, rng, quota)
         groups = len(set(pool.groups))
         made = "Made the splits" if shares[TEST] else "Took the validation split from training"
         kept = f"each of {groups:,} groups and " if groups < len(pool) else ""
@@ -173,16 +168,10 @@ def _sides(
     return sides
 
 
-def with_clean_labels(test: Split) -> Split:
-    if (clean := test.true_labels) is None:
-        return test
-    return replace(test, labels=np.where(clean >= 0, clean, test.labels), true_labels=None)
-
-
 def _say_clean_labels(known: np.ndarray, listing: Listing) -> list[str]:
     listing.steps.append(f"Test scores use the clean label of {known.sum():,} test images.")
     if not known.all():
-        listing.warnings.append(
+        listing.warn(
             f"{(~known).sum():,} of {len(known):,} test images have no clean label, and are scored "
             "against their given one."
         )

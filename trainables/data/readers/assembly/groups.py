@@ -1,19 +1,18 @@
 """The patient or lesion of each image, where it is not in the label table."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import pandas as pd
 
 from evenhand.trainables.data.options import Options, as_list
-from evenhand.trainables.data.readers.assembly.labels import canonical
 from evenhand.trainables.data.readers.files.matching import Matcher
 from evenhand.trainables.data.readers.files.tree import Tree
-from evenhand.trainables.data.readers.listing import Listing
-from evenhand.trainables.data.readers.readings import Reading, choose
+from evenhand.trainables.data.readers.listing import Listing, choose
 from evenhand.trainables.data.readers.tables import columns
-from evenhand.trainables.data.readers.tables.image_columns import Folders, image_readings
+from evenhand.trainables.data.readers.tables.image_columns import image_readings
+from evenhand.trainables.data.spelling import canonical
 from evenhand.trainables.errors import InputError
 
 NO_GROUP = ["", "none", "unknown", "-"]
@@ -26,15 +25,24 @@ def add_groups(listing: Listing, tree: Tree, options: Options) -> None:
     if options.group_table and files:
         groups, origin = _from_table(tree, options.group_table, files, options)
     elif options.group_pattern and files:
-        pattern = re.compile(options.group_pattern)
-        groups = {file: m[pattern.groups] or "" for file in files if (m := pattern.search(file))}
-        origin = f"the paths, by the pattern {pattern.pattern}"
+        groups = dict(zip(files, pattern_groups(options.group_pattern, files), strict=True))
+        origin = f"the paths, by the pattern {options.group_pattern}"
     else:
         return
     if not any(groups.values()):
         raise InputError(f"No image gets a group from {origin}. The first is '{files[0]}'.")
     rows["group"] = [groups.get(file, "") for file in rows["file"]]
     listing.steps.append(f"Took the groups from {origin}.")
+
+
+def pattern_groups(pattern: str, files: Iterable[str]) -> list[str]:
+    regex = re.compile(pattern)
+    return [(m[regex.groups] or "") if (m := regex.search(file)) else "" for file in files]
+
+
+def share_groups(rows: pd.DataFrame) -> bool:
+    """Whether any two rows have the same group."""
+    return rows["group"][rows["group"] != ""].duplicated().any()
 
 
 def header_patients(files: pd.Series, patients: Mapping[str, str]) -> pd.Series:
@@ -50,10 +58,9 @@ def add_header_groups(listing: Listing, patients: Mapping[str, str], options: Op
     rows, asked = listing.rows, options.group_header
     if asked is False or not (patients or asked):
         return
-    given = rows["group"][rows["group"] != ""].duplicated().any()
-    # A folder that a row labels is only a study, of which a patient may have several.
+    # Headers win over groups made from folders, since a patient may have several folders.
     by_folder = listing.keys.get("row_per") == "folder" and not listing.keys.get("group_column")
-    if not asked and ((given and not by_folder) or options.group_column is False):
+    if not asked and ((share_groups(rows) and not by_folder) or options.group_column is False):
         return
     cells = header_patients(rows["file"], patients)
     known = cells[cells != ""]
@@ -69,8 +76,8 @@ def add_header_groups(listing: Listing, patients: Mapping[str, str], options: Op
         )
     elif asked or known.duplicated().any():
         rows["group"] = cells.where(cells != "", rows["group"])
-        step = "Took the groups from the PatientID in the DICOM headers."
-        listing.take(Reading({"group_header": True}, step=step))
+        listing.keys["group_header"] = True
+        listing.steps.append("Took the groups from the PatientID in the DICOM headers.")
 
 
 def _from_table(
@@ -86,7 +93,7 @@ def _from_table(
     others = table.drop(columns=group)
     groups: dict[str, str] = {}
     if not images:
-        reading = choose(*image_readings(others, matcher, Folders([]), title, "the data set"))
+        reading = choose(*image_readings(others, matcher, Matcher([]), title, "the data set"))
         images = [reading.keys["image_column"]]
     for column in images:
         for line, cell, value in zip(table.index, table[column], table[group], strict=True):

@@ -1,23 +1,27 @@
-"""Looks for patients that the split did not know of: in headers, columns and the files' names.
+"""Warns of patients that cross the splits, guessed from headers, columns or file names.
 
 Nothing here changes a split. A guess is only offered, with the key that would apply it.
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
 
 from evenhand.trainables.data.options import Options, as_list
-from evenhand.trainables.data.readers.assembly.groups import NO_GROUP, header_patients
-from evenhand.trainables.data.readers.assembly.labels import canonical
+from evenhand.trainables.data.readers.assembly.groups import (
+    NO_GROUP,
+    header_patients,
+    pattern_groups,
+    share_groups,
+)
 from evenhand.trainables.data.readers.files.formats import without_suffix
 from evenhand.trainables.data.readers.files.split_words import split_in, split_named
 from evenhand.trainables.data.readers.listing import Listing
-from evenhand.trainables.data.readers.readings import Reading
 from evenhand.trainables.data.readers.tables import columns
+from evenhand.trainables.data.spelling import canonical
 from evenhand.trainables.data.splitting import TEST, TRAIN, VAL
 from evenhand.trainables.errors import written
 
@@ -26,7 +30,8 @@ UNIT_COLUMN = (
     rf"(anon|dicom)?({UNIT}|pat|pt|subj|series|eye|wsi|specimen|accession|group)"
     r"(instance)?(u?id|no|nr|num|number|code|key|name)?|pid|mrn"
 )
-# Patterns that say what they find, so that few groups are enough.
+OTHER_ID = r".*(class|label|categ|annot|read|rad|site|cent|hosp|scann|icd).*"
+# These patterns hold a word such as 'patient' or 'left', so two groups are evidence enough.
 TELLING = (
     r"(?i)(?<![a-z])(?:patient|subject|participant|person|pat|pt|subj?|donor)[-_ ]?\d+",
     r"(?i)([^/]*\d)[-_ .]*(?:left|right|l|r|od|os)(?![a-z])[^/]*$",
@@ -34,10 +39,8 @@ TELLING = (
     r"(?i)(?<![a-z])(?:case|lesion|video|slide)[-_ ]?\d+",
 )
 WORD, MARKS = r"[^-_./ ]+", r"[-_. ]+"
-LEADING_WORDS = [
-    rf"((?:{WORD}{MARKS}){{{count}}}{WORD})[^/]*$" if count else rf"({WORD})[^/]*$"
-    for count in range(8)
-]
+LEADING_WORDS = [rf"({WORD})[^/]*$"]
+LEADING_WORDS += [rf"((?:{WORD}{MARKS}){{{count}}}{WORD})[^/]*$" for count in range(1, 8)]
 WITH_ENDING = r"([^/]*\d)[A-Za-z]{1,8}\d{0,3}\.[^./]+$"
 FOLDERS = [rf"([^/]+)(?:/[^/]+){{{depth}}}$" for depth in (3, 2, 1)]
 DATE = re.compile(r"(19|20)\d\d([01]\d[0-3]\d(T?\d{4,6})?)?")
@@ -47,7 +50,7 @@ BATCH = re.compile(
     re.IGNORECASE,
 )
 FEWEST_GROUPS = 5
-BLOCKS, BLOCK = 20, 100  # of neighbouring files, on which the patterns are tried
+BLOCKS, BLOCK = 20, 100  # patterns are tried on this many runs of this many neighbouring files
 
 
 def unused_groups(
@@ -56,22 +59,22 @@ def unused_groups(
     sides: np.ndarray,
     patients: Mapping[str, str],
     options: Options,
-) -> Reading:
+) -> str:
     """A warning about the first likely grouping that crosses the splits of these rows."""
     if options.group_column is False:
-        return Reading()
+        return ""
     for claim, keys, groups in _guesses(listing, rows, patients, options):
         known = ~groups.isin(NO_GROUP).to_numpy()
         trained = groups.isin(set(groups[known & (sides == TRAIN)])).to_numpy()
         for side, word in ((TEST, "test"), (VAL, "validation")):
             if count := int((trained & (sides == side)).sum()):
                 given = {"resplit": True} if (rows["split"] != "").any() else {}
-                return Reading(
-                    warning=f"{claim} If so, {count:,} of {(sides == side).sum():,} {word} images "
+                return (
+                    f"{claim} If so, {count:,} of {(sides == side).sum():,} {word} images "
                     f"have their patient in training. Set {written(keys | given)} to keep each on "
                     "one side, or `group_column: false` if the images are unrelated."
                 )
-    return Reading()
+    return ""
 
 
 def _guesses(
@@ -82,33 +85,26 @@ def _guesses(
         claim = "The PatientID in the DICOM headers says that images share a patient."
         yield claim, {"group_header": True}, canonical(in_headers)
     stated = listing.keys.get("group_column") or options.group_table or options.group_pattern
-    if stated and rows["group"][rows["group"] != ""].duplicated().any():
+    if stated and share_groups(rows):
         return
     if listing.table is not None and not options.name:
-        for column in _unit_columns(listing):
+        for column in _unit_columns(listing.table, listing.keys):
             claim = f"The column '{column}' looks like a patient, study or lesion."
-            yield (
-                claim,
-                {"group_column": column},
-                canonical(rows["where"].map(listing.table[column])),
-            )
+            cells = rows["where"].map(listing.table[column])
+            yield claim, {"group_column": column}, canonical(cells)
     if in_headers.nunique() <= 2 and (found := _name_pattern(rows)):
         pattern, (first, second) = found
         claim = f"Names such as '{first}' and '{second}' look like images of one patient."
-        groups = pd.Series(_groups(pattern, rows["file"].tolist()), dtype=str)
+        groups = pd.Series(pattern_groups(pattern, rows["file"].tolist()), dtype=str)
         yield claim, {"group_pattern": pattern}, groups
 
 
-def _unit_columns(listing: Listing) -> Iterator[str]:
-    table = listing.table
-    assert table is not None
-    labels = as_list(listing.keys.get("label_column"))
-    used = [*labels, *as_list(listing.keys.get("image_column"))]
-    usual = columns.named(table, UNIT_COLUMN)
+def _unit_columns(table: pd.DataFrame, keys: dict) -> Iterator[str]:
+    """The unused columns that look like a patient, study or lesion."""
+    labels = as_list(keys.get("label_column"))
+    used = [*labels, *as_list(keys.get("image_column"))]
+    usual, others = columns.named(table, UNIT_COLUMN), columns.named(table, OTHER_ID)
     identifiers = columns.named(table, r"column\d+|(.*[^d])?u?id|.*(number|code|hash)")
-    others = columns.named(
-        table, r".*(class|label|categ|annot|read|rad|site|cent|hosp|scann|icd).*"
-    )
     for column in [*usual, *(c for c in identifiers if c not in (*usual, *others))]:
         cells = table[column][table[column] != ""]
         values = pd.Series(cells.unique())
@@ -124,11 +120,6 @@ def _unit_columns(listing: Listing) -> Iterator[str]:
                 yield column
 
 
-def _groups(pattern: str, files: Sequence[str]) -> list[str]:
-    compiled = re.compile(pattern)
-    return [m[compiled.groups] if (m := compiled.search(file)) else "" for file in files]
-
-
 def _name_pattern(rows: pd.DataFrame) -> tuple[str, tuple[str, str]] | None:
     """The likeliest pattern for a patient in the paths, and two files that it joins."""
     if len(rows) > BLOCKS * BLOCK:
@@ -141,7 +132,7 @@ def _name_pattern(rows: pd.DataFrame) -> tuple[str, tuple[str, str]] | None:
         if dated and pattern in (*LEADING_WORDS, WITH_ENDING):  # a time of day follows
             continue
         members = defaultdict(list)
-        for i, group in enumerate(_groups(pattern, files)):
+        for i, group in enumerate(pattern_groups(pattern, files)):
             if re.search(r"\d", group):
                 members[group].append(i)
         sets = [rows for rows in members.values() if len({plain[i] for i in rows}) > 1]
@@ -166,7 +157,7 @@ def _name_pattern(rows: pd.DataFrame) -> tuple[str, tuple[str, str]] | None:
 
 
 def _plain_path(file: str, label: str) -> str:
-    """The path without its class and split, in which images with restarted numbers are equal."""
+    """The path without its class and split, so that cat/1.png and dog/1.png become equal."""
     *folders, stem = without_suffix(file).split("/")
     label, stem = label.casefold(), stem.casefold()
     folders = [f for f in folders if f.casefold() != label and not split_in(f)]
@@ -175,7 +166,7 @@ def _plain_path(file: str, label: str) -> str:
 
 
 def _are_patients(members: Mapping[str, list[int]], ends: set[str], labels: list[str]) -> bool:
-    """Not if the groups are few, or are classes, splits or batches."""
+    """Whether the groups could be patients: they are many, and not classes, splits or batches."""
     numbered = [end for end in ends if re.search(r"\d", end)]
     if len(numbered) < FEWEST_GROUPS or 2 * len(numbered) < len(ends):
         return False

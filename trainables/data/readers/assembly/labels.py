@@ -1,25 +1,21 @@
 """Labels as class indices. Only training and validation rows decide what the classes are."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Container
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from evenhand.trainables.data.options import Options, as_list
-from evenhand.trainables.data.readers.files.matching import plain_number
 from evenhand.trainables.data.readers.listing import AND, Listing
-from evenhand.trainables.data.readers.readings import Reading
+from evenhand.trainables.data.spelling import canonical, canonical_value, plain_number, relabelled
 from evenhand.trainables.errors import InputError, some, written
 
 MAX_CLASSES = 1000
-# With spreadsheets' errors, but not "none" or "-", which can be grades.
-NO_VALUE = re.compile(r"|#?n/?a|<na>|nan|null|-?inf|\?|#[a-z/0]+[!?]")
 ONLY_IN_TEST = "label found only in the test split"
 NO_ONE = "one-hot row without a 1 (`multilabel: true` allows that)"
+SEVERAL_ONES = "one-hot row with several 1s (set `multilabel: true` if that is meant)"
 NO_FINDING = re.compile(
     r"un(known|certain|sure|clear|labell?ed|sorted|classified|annotated)|not (sure|known|labell?ed)"
     r"|missing|tbd|todo|ignored?|figures|thumbnails"
@@ -33,22 +29,6 @@ class Labels:
     clean: np.ndarray | None = None
 
 
-def canonical(cells: pd.Series) -> pd.Series:
-    """One spelling for each value, and '' for none."""
-    return cells.map({cell: _key(cell) for cell in cells.unique()})
-
-
-def _key(cell: str) -> str:
-    key = " ".join(unicodedata.normalize("NFKC", cell).casefold().rstrip(".").split())
-    return "" if NO_VALUE.fullmatch(key) else plain_number(key)
-
-
-def relabelled(cells: pd.Series, options: Options) -> pd.Series:
-    """The cells after `relabel`. Those that it leaves out are missing."""
-    meant = {_key(old): new for old, new in (options.relabel or {}).items()}
-    return cells.map({cell: meant.get(_key(cell), cell) for cell in cells.unique()})
-
-
 def rewrite_labels(listing: Listing, options: Options) -> None:
     """Applies `label_separator` and `relabel`, and empties labels such as 'NA'."""
     rows = listing.rows
@@ -57,12 +37,12 @@ def rewrite_labels(listing: Listing, options: Options) -> None:
     if options.label_separator:
         rows["label"] = rows["label"].str.replace(options.label_separator, AND, regex=False)
         listing.several = True
-    if options.relabel:
+    if relabel := options.relabel:
         items = rows["label"].str.strip(AND).str.split(AND, regex=False).explode().str.strip()
         present = set(canonical(items))
-        if idle := [old for old in options.relabel if _key(old) not in present]:
-            listing.warnings.append(f"`relabel` names {some(idle)}, which is no image's label.")
-        items = relabelled(items, options)
+        if idle := [old for old in relabel if canonical_value(old) not in present]:
+            listing.warn(f"`relabel` names {some(idle)}, which is no image's label.")
+        items = relabelled(items, relabel)
         unwanted = items.isna().groupby(level=0).any()
         if unwanted.all():
             raise InputError("`relabel` leaves no image.")
@@ -70,8 +50,8 @@ def rewrite_labels(listing: Listing, options: Options) -> None:
             listing.steps.append(f"Left out, as `relabel` asks: {listing.by_class(unwanted)}.")
         items = items.fillna("")
         rows["label"] = items.groupby(level=0).agg(AND.join) if listing.several else items
-        rows["clean"] = relabelled(rows["clean"], options).fillna("").where(rows["clean"] != "", "")
-        if renamed := {old: new for old, new in options.relabel.items() if new}:
+        rows["clean"] = relabelled(rows["clean"], relabel).fillna("").where(rows["clean"] != "", "")
+        if renamed := {old: new for old, new in relabel.items() if new}:
             listing.steps.append(f"Changed the labels by {written({'relabel': renamed})}.")
         listing.drop(unwanted)
     listing.rows["label"] = listing.rows["label"].where(canonical(listing.rows["label"]) != "", "")
@@ -97,7 +77,7 @@ def _indicator_labels(listing: Listing, options: Options) -> Labels:
     totals, deciding = matrix.sum(axis=1), _deciding(listing)
     several = int((totals[deciding] > 1).sum())
     multilabel = bool(several) if options.multilabel is None else options.multilabel
-    listing.take(Reading({"multilabel": multilabel}))
+    listing.keys["multilabel"] = multilabel
     if multilabel and options.clean_label_column:
         raise InputError("`clean_label_column` needs one label for each image.")
     if remaining := _remaining_class(listing, names, matrix, multilabel, options):
@@ -116,9 +96,7 @@ def _indicator_labels(listing: Listing, options: Options) -> Labels:
         )
         return Labels(tuple(names), matrix)
     listing.flag(totals == 0, NO_ONE)
-    listing.flag(
-        totals > 1, "one-hot row with several 1s (set `multilabel: true` if that is meant)"
-    )
+    listing.flag(totals > 1, SEVERAL_ONES)
     present = set(rows["label"][_deciding(listing)])
     unused = [] if options.classes else [name for name in names if name not in present]
     left_out = f", without {some(unused)}, which has no image to learn from" * bool(unused)
@@ -133,30 +111,31 @@ def _remaining_class(
     seen, name = matrix[_deciding(listing)], options.remaining_class
     count = int((~seen.any(axis=1)).sum())
     if isinstance(name, str):
-        if _key(name) in map(_key, names):
+        if canonical_value(name) in map(canonical_value, names):
             raise InputError(f"`remaining_class` is '{name}', which is the name of a column.")
         listing.steps.append(f"The {count:,} rows without a 1 are the class '{name}'.")
         return name
-    # Neither the largest class nor, on `skip_bad`'s word, any large one is a slip.
+    # The rows are a class if they outnumber every class, or if `skip_bad` would drop many.
     large = count > seen.sum(axis=0).max() or (options.skip_bad and is_many(count, len(seen)))
     if name is False or multilabel or count < 3 or not large:
         return ""
-    name = "none of these" if "other" in map(_key, names) else "other"
-    warning = (
+    name = "none of these" if "other" in map(canonical_value, names) else "other"
+    listing.warn(
         f"{count:,} rows have no 1, and were taken as a class of their own, '{name}'. Name it "
         "with `remaining_class`. If they have no label, set `remaining_class: false`, and if the "
         "columns are findings that can occur together, `multilabel: true`."
     )
-    listing.take(Reading({"remaining_class": name}, warning=warning))
+    listing.keys["remaining_class"] = name
     return name
 
 
 def is_many(count: int, total: int) -> bool:
-    """Whether so many odd rows are a feature of the table, and no slips."""
+    """Whether the odd rows are too many to be typing mistakes."""
     return count >= 3 and count > 0.05 * total
 
 
 def _deciding(listing: Listing) -> np.ndarray:
+    """A mask of the rows that decide the classes: the good rows outside the test split."""
     return ((listing.rows["problem"] == "") & (listing.rows["split"] != "test")).to_numpy()
 
 
@@ -166,7 +145,7 @@ def _natural(name: str) -> list[object]:
 
 
 def _classes_found(listing: Listing) -> list[str]:
-    """In natural order, each by its commonest spelling."""
+    """The classes in natural order, each in its commonest spelling."""
     cells = listing.rows["label"][_deciding(listing)]
     spellings: dict[str, list[str]] = {}
     for (key, cell), _ in Counter(zip(canonical(cells), cells, strict=True)).most_common():
@@ -176,24 +155,24 @@ def _classes_found(listing: Listing) -> list[str]:
             listing.steps.append(f"Took {some(dict.fromkeys(forms))} as one class.")
     words = [forms[0] for key, forms in spellings.items() if not key.lstrip("-").isdigit()]
     if 0 < 2 * len(words) < len(spellings):
-        listing.warnings.append(f"Most classes are numbers, but not {some(words)}. Is that a slip?")
+        listing.warn(f"Most classes are numbers, but not {some(words)}. Is that a slip?")
     if joined := [forms[0] for key, forms in spellings.items() if _is_list(key, spellings)]:
-        listing.warnings.append(
+        listing.warn(
             f"Labels such as '{joined[0]}' were each taken as one class. If they are lists of "
             "classes, set `label_separator`."
         )
     classes = sorted((forms[0] for forms in spellings.values()), key=_natural)
-    listing.take(_unknowns(classes, has_gaps=bool((listing.rows["label"] == "").any())))
+    listing.warn(_unknowns_warning(classes, has_gaps=bool((listing.rows["label"] == "").any())))
     return classes
 
 
 def _is_list(key: str, classes: Container[str]) -> bool:
-    """'Edema|Mass' is, and so is 'Edema, Mass' where those are classes too."""
+    """Whether a label looks like a list: 'Edema|Mass', or 'Edema, Mass' if both are classes."""
     parts = [part.strip() for part in re.split("," if "," in key else r"(?<=\d) ", key)]
     return bool(re.search(r"[|;]", key)) or (len(parts) > 1 and all(p in classes for p in parts))
 
 
-def _unknowns(classes: list[str], has_gaps: bool) -> Reading:
+def _unknowns_warning(classes: list[str], has_gaps: bool) -> str:
     """A warning about the classes that may stand for the lack of a label."""
     values = sorted(int(name) for name in classes if re.fullmatch(r"-?\d{1,9}", name))
     negative = [value for value in values if value < 0]
@@ -202,11 +181,11 @@ def _unknowns(classes: list[str], has_gaps: bool) -> Reading:
     codes = [] if scale or (values == [-1, 1] and not has_gaps) else list(map(str, negative))
     if values[1:] and values[-1] in (99, 255, 999, 9999) and values[-2] < 50:
         codes.append(str(values[-1]))
-    codes += [n for n in classes if NO_FINDING.fullmatch(_key(n).replace("_", " "))]
+    codes += [n for n in classes if NO_FINDING.fullmatch(canonical_value(n).replace("_", " "))]
     if not codes:
-        return Reading()
-    return Reading(
-        warning=f"The label {some(codes)} often means unknown or uncertain, and was taken as a "
+        return ""
+    return (
+        f"The label {some(codes)} often means unknown or uncertain, and was taken as a "
         "class. If it is one, list the `classes`. If not, `relabel` gives its images another "
         "label, or none."
     )
@@ -221,7 +200,7 @@ def _check_count(classes: list[str]) -> None:
 
 
 def _positions(classes: list[str]) -> dict[str, int]:
-    return {key: i for i, key in enumerate(canonical(pd.Series(classes, dtype=str))) if key}
+    return {key: i for i, key in enumerate(map(canonical_value, classes)) if key}
 
 
 def _single_labels(listing: Listing, classes: list[str], options: Options) -> Labels:
@@ -272,7 +251,7 @@ def _indicator_matrix(listing: Listing, options: Options) -> tuple[list[str], np
                     f"Left out the column '{names[i]}', which only says whether any other is 1."
                 )
                 names = names[:i] + names[i + 1 :]
-                # Lists in one column have no such key, and the same rule finds it again.
+                # Classes that came from lists in one column are not columns, so no key names them.
                 listing.keys["label_column"] = None if listing.several else names
                 return names, np.delete(matrix, i, axis=1)
     return names, matrix

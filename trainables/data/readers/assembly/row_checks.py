@@ -6,21 +6,16 @@ import numpy as np
 import pandas as pd
 
 from evenhand.trainables.data.options import Options
-from evenhand.trainables.data.readers.assembly.labels import (
-    NO_ONE,
-    ONLY_IN_TEST,
-    canonical,
-    is_many,
-)
+from evenhand.trainables.data.readers.assembly.labels import NO_ONE, ONLY_IN_TEST, is_many
 from evenhand.trainables.data.readers.files.split_words import split_folders, split_named
 from evenhand.trainables.data.readers.files.tree import shared_folder
 from evenhand.trainables.data.readers.listing import AND, Listing
-from evenhand.trainables.data.readers.readings import Reading
 from evenhand.trainables.data.readers.tables.label_table import NOT_A_FLAG
+from evenhand.trainables.data.spelling import canonical
 from evenhand.trainables.errors import InputError, some
 
 DISPUTED = "duplicate row with another label, group or split"
-MUCH = 0.1  # of a class
+MUCH = 0.1  # `skip_bad` is not suggested if a class would lose a larger share
 REMEDIES = {
     NO_ONE: "If the rows without a 1 are a class, name it, as in `remaining_class: other`.",
     NOT_A_FLAG: "`relabel` says what other values mean, as in `relabel: {-1: 0, '': 0}`.",
@@ -32,10 +27,9 @@ REMEDIES = {
 
 
 def settle_given_splits(listing: Listing, options: Options) -> None:
-    """Leaves the splits empty, or with `train` and at least one other."""
+    """Makes the rows' splits either all empty, or `train` and at least one other."""
     rows = listing.rows
-    if (rows["split"] == "").all():
-        _splits_from_folders(listing, options)
+    _splits_from_folders(listing, options)
     # A competition's test images have no labels, and are no test split.
     given = set(rows["split"][(rows["split"] != "test") | (rows["label"] != "")]) - {""}
     if options.resplit or not given:
@@ -58,10 +52,9 @@ def settle_given_splits(listing: Listing, options: Options) -> None:
 
 
 def keep_test_rows(listing: Listing, options: Options) -> None:
-    """For data that is only scored: its labelled test split if it has one, or else all of it."""
+    """For data that is only scored: keeps its labelled test split if it has one, else all rows."""
     rows = listing.rows
-    if (rows["split"] == "").all():
-        _splits_from_folders(listing, options)
+    _splits_from_folders(listing, options)
     tested = rows["split"] == "test"
     if (tested & (rows["label"] != "")).any() and not (tested.all() or options.resplit):
         listing.steps.append(
@@ -73,6 +66,8 @@ def keep_test_rows(listing: Listing, options: Options) -> None:
 
 def _splits_from_folders(listing: Listing, options: Options) -> None:
     rows = listing.rows
+    if (rows["split"] != "").any():
+        return
     shared = shared_folder(filter(None, rows["file"]))
     files = [file.removeprefix(shared) for file in rows["file"]]
     names = split_folders(files)
@@ -83,13 +78,13 @@ def _splits_from_folders(listing: Listing, options: Options) -> None:
     if not options.resplit:
         unusual = [f"'{name}' is {names[name]}" for name in sorted(names) if not split_named(name)]
         said = f": {', '.join(unusual)}" if unusual else ""
-        listing.take(Reading(step=f"Took the splits from the folders' names{said}."))
+        listing.steps.append(f"Took the splits from the folders' names{said}.")
 
 
 def merge_repeats(listing: Listing, options: Options) -> Options:
-    """Leaves one row for each image. Also gives the options, which may now say multi-label.
+    """Leaves one row for each image. Returns the options, in which `multilabel` may now be set.
 
-    Rows that agree are one. Rows with different labels are an image's findings, or else all bad.
+    Rows with different labels are joined if the task is multi-label, and else flagged as bad.
     """
     rows = listing.rows
     repeated = rows[(rows["file"] != "") & rows.duplicated("file", keep=False)]
@@ -104,12 +99,11 @@ def merge_repeats(listing: Listing, options: Options) -> Options:
     mixed = differ(repeated["label"] if listing.indicators else canonical(repeated["label"]))
     count = rows["file"][mixed].nunique()
     if options.multilabel is None and options.skip_bad and is_many(count, rows["file"].nunique()):
-        warning = (
+        listing.warn(
             f"{count:,} images have rows with different labels. They were taken as findings that "
             f"occur together, since skipping them would lose {listing.by_class(mixed)}. If the "
             "rows are readers who disagree, keep one row for each image."
         )
-        listing.take(Reading(warning=warning))
         options = replace(options, multilabel=True)
     if options.multilabel:
         good = mixed & (rows["problem"] == "")
@@ -135,35 +129,31 @@ def _any_bits(labels: pd.Series) -> str:
 
 
 def refuse_or_skip(listing: Listing, options: Options) -> None:
-    bad = listing.rows["problem"] != ""
+    problems = listing.rows["problem"]
+    bad = problems != ""
     count, total = int(bad.sum()), len(bad)
     if not count:
         return
     if count == total or not options.skip_bad:
         lines = [f"{count:,} of {total:,} images can't be used:"]
         lines += [f"  {problem}" for problem in listing.problems()]
-        lines += [
-            text for kind, text in REMEDIES.items() if (listing.rows["problem"] == kind).any()
-        ]
+        lines += [text for kind, text in REMEDIES.items() if (problems == kind).any()]
         raise InputError("\n".join(lines + [_advice(listing, bad)] * (count < total)))
     listing.steps.extend(f"Skipped {problem}." for problem in listing.problems())
-    listing.warnings.append(
+    listing.warn(
         f"{count:,} of {total:,} images were bad, and were skipped: {listing.by_class(bad)}."
     )
 
 
 def _advice(listing: Listing, bad: pd.Series) -> str:
-    """Names `skip_bad` only where it would cost no class much."""
+    """Suggests `skip_bad` only if no class would lose many images."""
     rows = listing.rows
     lost, whole = listing.class_counts(bad), listing.class_counts()
     costly = any(n > MUCH * whole[c] and (n > 1 or n == whole[c]) for c, n in lost.items() if c)
     # Images without a label may be a class, unless they are a competition's test images.
     nameless = listing.class_counts(bad & (rows["split"] != "test"))[""]
+    loss = listing.by_class(bad)
     if costly or is_many(nameless, len(rows)) or (rows["problem"] == NO_ONE).sum() >= 3:
-        return (
-            f"Correct them if they are slips. Leaving them out would lose {listing.by_class(bad)}."
-        )
-    return (
-        "Correct them, or set `skip_bad: true` in the data mapping to leave them out. That loses "
-        f"{listing.by_class(bad)}."
-    )
+        return f"Correct them if they are slips. Leaving them out would lose {loss}."
+    skip = "set `skip_bad: true` in the data mapping to leave them out"
+    return f"Correct them, or {skip}. That loses {loss}."

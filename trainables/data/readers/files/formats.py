@@ -8,12 +8,12 @@ IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".gif", ".webp"),
     *(".pgm", ".ppm", ".jp2", *DICOM_SUFFIXES),
 )
-SHARED_SUFFIXES = (".ima", ".img", ".dic", ".jpe")  # of images, but also of other files
+SHARED_SUFFIXES = (".ima", ".img", ".dic", ".jpe")  # used by images and by other files
 UNREAD_SUFFIXES = (
     *(".avif", ".heic", ".heif", ".jxl", ".dng", ".cr2", ".nef", ".raw", ".npy", ".mat"),
     *(".nii", ".nii.gz", ".nrrd", ".mha", ".mhd", ".svs", ".ndpi", ".czi", ".dcm.gz"),
 )
-# Never opened: notes beside the images, and backups or unfinished downloads of them.
+# These files are never opened: notes, backups and unfinished downloads.
 OTHER_SUFFIXES = (
     *(".txt", ".csv", ".tsv", ".json", ".jsonl", ".xml", ".yaml", ".md", ".html", ".py", ".pyc"),
     *(".bak", ".old", ".orig", ".tmp", ".part", ".crdownload", "~", *UNREAD_SUFFIXES),
@@ -32,12 +32,8 @@ def is_image(name: str) -> bool:
     return name.lower().endswith(IMAGE_SUFFIXES)
 
 
-def may_be_image(name: str) -> bool:
-    return not name.lower().endswith(OTHER_SUFFIXES)
-
-
-def is_marked(name: str, head: bytes) -> bool:
-    """Whether a file whose name does not say so is an image."""
+def starts_as_image(name: str, head: bytes) -> bool:
+    """Whether a file without an image's extension is an image, judged by its first bytes."""
     if head[128:132] == b"DICM":
         return not NO_PICTURE.search(head)
     suffix = posixpath.splitext(name)[1].lower()

@@ -4,25 +4,18 @@ import posixpath
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 from urllib.parse import unquote
 
 from evenhand.trainables.data.readers.files.formats import is_image, without_suffix
 from evenhand.trainables.data.readers.files.split_words import split_in_path, split_of_path
-from evenhand.trainables.data.readers.files.tree import shared_folder
+from evenhand.trainables.data.readers.files.tree import shared_folder, subfolders
+from evenhand.trainables.data.spelling import plain_number
 
 MANY = 16  # a name that fits this many files is ambiguous, with no need to look at them all
-# What annotation tools put round a name: an address, and Label Studio's upload code.
+# Annotation tools add these to a file's name: a web address, and Label Studio's upload code.
 ADDRESS = re.compile(r"^.*\?d=|\?.*$")
 UPLOAD_CODE = re.compile(r"(?:^|.*/)[0-9a-f]{8}-(?=[^/]+$)")
-
-
-def plain_number(text: str) -> str:
-    """Programs write 7 as 7, 7.0, 7,0, 007 or 7.000e+00."""
-    if re.fullmatch(r"-?\d(\.\d+)?[eE]\+0\d", text) and float(text).is_integer():
-        return str(int(float(text)))
-    match = re.fullmatch(r"(-?)0*(\d+)(?:[.,]0{1,2})?", text)
-    return match[1] + match[2] if match else text
 
 
 def _parts(name: str) -> tuple[str, ...]:
@@ -35,7 +28,7 @@ class Matcher:
     """A cell names a file when one path ends with the other, whatever the extension and case."""
 
     def __init__(self, names: Sequence[str], spare: Container[str] = (), moved: str = "") -> None:
-        """`spare` files give way to others. `moved` fits the folders in cells that files lack."""
+        """`spare` files lose ties. The regex `moved` is cut from cells that match nothing."""
         self._names, self._spare, self._moved = names, spare, moved
         self._shared = shared_folder(names)
         self._by_depth: dict[int, dict[str, list[str]]] = {}
@@ -43,7 +36,7 @@ class Matcher:
     def find(self, cell: str, split: str = "", near: str = "") -> list[str]:
         """The files that fit best: one, unless the image is missing or the name ambiguous.
 
-        `split` is the row's, and `near` the folder of its table.
+        Ties go to files in the row's `split`, then to those in `near`, the folder of its table.
         """
         found = self._find(cell, split)
         if not found and self._moved:
@@ -64,7 +57,7 @@ class Matcher:
         cell = posixpath.normpath(cell.replace("\\", "/"))
         parts = _parts(cell)
         found = self._ending(parts)
-        # A longer path must end with the file's whole one: cat/1.png is never dog/1.png.
+        # A longer cell must end with the file's whole path, so cat/1.png never finds dog/1.png.
         for depth in range(len(parts) - 1, 0, -1):
             whole = depth + self._shared.count("/") - 1
             found = found or [n for n in self._ending(parts[-depth:]) if n.count("/") == whole]
@@ -91,3 +84,9 @@ class Matcher:
             for name in self._names:
                 index["/".join(_parts(name.removeprefix(self._shared))[-depth:])].append(name)
         return self._by_depth[depth].get("/".join(parts), [])[:MANY]
+
+
+def folder_matcher(images: Iterable[str]) -> Matcher:
+    """Matches the folders that hold these images, for tables with a row for each folder."""
+    inside = subfolders(images)
+    return Matcher(sorted(posixpath.join(f, name) for f in inside for name in inside[f]))

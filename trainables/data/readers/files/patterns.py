@@ -1,35 +1,37 @@
-"""The patterns of `include` and `exclude`."""
+"""The patterns of `include` and `exclude`, which are matched as lines of a .gitignore."""
 
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
 
-WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
-PIECE = re.compile(r"\*\*/|\*+|\?|\[!?[^]/]+\]|.", re.DOTALL)
+from evenhand.trainables.errors import InputError, some
 
 
 def fitting(patterns: Sequence[str]) -> Callable[[str], bool]:
-    """A test of whether any pattern fits a path, or a folder on it, in any letter case."""
+    """A test of whether any pattern matches a path, or a folder on it, in any letter case."""
     if not patterns:
         return lambda name: False
-    search = re.compile("|".join(map(_expression, patterns)), re.IGNORECASE).search
-    return lambda name: bool(search("/" + unicodedata.normalize("NFC", name)))
+    from pathspec import GitIgnoreSpec
+
+    try:
+        spec = GitIgnoreSpec.from_lines(line for each in patterns for line in _git_lines(each))
+    except (re.error, ValueError) as error:
+        raise InputError(f"The patterns {some(patterns)} can't be used: {error}.") from None
+    return lambda name: spec.match_file(_folded(name))
 
 
-def literal(text: str) -> str:
-    return re.sub(r"[*?[]", r"[\g<0>]", text)
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFC", text).casefold()
 
 
-def _expression(pattern: str) -> str:
-    pattern = re.sub(r"^\./", "/", unicodedata.normalize("NFC", pattern).replace("\\", "/"))
-    start = "^/" if pattern.startswith("/") else "(?:^|/)"
-    return f"(?:{start}{''.join(map(_piece, PIECE.findall(pattern.strip('/'))))}(?:/|$))"
-
-
-def _piece(piece: str) -> str:
-    if piece.startswith("[") and len(piece) > 1:
-        negated = piece[1] == "!" and len(piece) > 3
-        spans = re.findall(r"(.)(?:-(.))?", piece[1 + negated : -1])
-        members = ("-".join(map(re.escape, sorted(filter(None, span)))) for span in spans)
-        return f"[{'^' * negated}{''.join(members)}]"
-    return WILDCARDS.get(piece) or (".*" if piece.startswith("*") else re.escape(piece))
+def _git_lines(pattern: str) -> set[str]:
+    pattern = re.sub(r"^\./", "/", _folded(pattern).replace("\\", "/"))
+    # Git would tie any pattern with a slash to the top folder. `*/masks` also matches `masks`.
+    anchored, line = pattern.startswith("/"), pattern.strip("/")
+    line = f"/{line}" if anchored else f"**/{line.removeprefix('*/')}"
+    # Git needs a backslash before a literal `[` and before a final space.
+    line = re.sub(r"\[\[\]|\[(?![^]/]+\])", r"\\[", line)
+    line = re.sub(r" $", r"\\ ", line)
+    # In Git, `**` spans folders only between slashes. Here it also does in `train/**.png`.
+    spanning = re.sub(r"(?<=[^/*])\*\*+", "*/**", line)
+    return {line, re.sub(r"\*\*+(?=[^/*])", "**/*", spanning)}

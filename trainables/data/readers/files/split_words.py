@@ -1,17 +1,17 @@
 """The split that a word, a file's name or a folder's name stands for."""
 
-import posixpath
 import re
-from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
+
+from evenhand.trainables.data.readers.files.tree import subfolders
 
 SPLIT_WORD = re.compile(
     r"(?:\w\. )?(?:(?P<train>train(?:ing)?)|(?P<val>val(?:id(?:ation|ate)?)?|dev)"
     r"|(?P<test>test(?:ing)?))(?:[ _-]?(?:set|data|images?|labels?|split))?",
     re.IGNORECASE,
 )
-# These name a split only beside a training split.
+# These words name a split only if there is also a training split.
 RARER_WORDS = {"eval": "val", "evaluation": "val", "tune": "val", "tuning": "val"} | dict.fromkeys(
     ("holdout", "heldout", "publictest", "privatetest"), "test"
 )
@@ -38,11 +38,12 @@ def split_in(name: str) -> str:
 
 
 def split_of_path(name: str) -> str:
-    """The split that the innermost such folder names."""
+    """The split of the innermost folder whose whole name is a split word."""
     return next(filter(None, map(split_named, name.split("/")[-2::-1])), "")
 
 
 def split_in_path(name: str) -> str:
+    """The split of the innermost folder whose name contains a split word."""
     return next(filter(None, map(split_in, name.split("/")[-2::-1])), "")
 
 
@@ -53,15 +54,11 @@ def is_division(splits: Iterable[str]) -> bool:
 
 
 def split_folders(files: Iterable[str]) -> dict[str, str]:
-    """The split of each folder's name that stands for one.
+    """Maps the names of split folders to their splits.
 
-    A name that merely holds such a word, as 'train_dir' does, counts only beside its counterpart.
+    A name such as 'train_dir' counts only beside another split's folder, such as 'test_dir'.
     """
-    children = defaultdict(set)
-    for folder in set(map(posixpath.dirname, files)):
-        parts = folder.split("/")
-        for depth, part in enumerate(parts):
-            children["/".join(parts[:depth])].add(part)
+    children = subfolders(files)
     found = {n: split for names in children.values() for n in names if (split := split_named(n))}
     if not is_division(found.values()):
         for names in children.values():

@@ -7,19 +7,15 @@ import tempfile
 import threading
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from evenhand.trainables.data.readers.files.formats import (
-    HEAD_BYTES,
-    is_image,
-    is_marked,
-    may_be_image,
-)
-from evenhand.trainables.data.readers.pixels.cache import stamp
+from evenhand.trainables.data.readers.files import formats
 from evenhand.trainables.data.tables import HeaderTest, read_table
 from evenhand.trainables.errors import InputError
 
@@ -27,7 +23,7 @@ MAX_FILES = 2_000_000
 MAX_FILE_BYTES = 1 << 30
 MAX_UNPACKED_BYTES = 1 << 40
 HIDDEN = re.compile(r"(^|/)(\.(?!\.?/)|~\$|__MACOSX(/|$)|Thumbs\.db$|desktop\.ini$)")
-# What Evenhand itself draws, if it was started inside the data's folder.
+# Pictures that Evenhand writes. They lie among the data if it was run in the data's folder.
 OWN_SHEET = re.compile(r"(^|/)(results/samples/[0-9a-f]{8}|labels_to_review/[^/]+)\.png$")
 
 
@@ -35,6 +31,27 @@ def shared_folder(names: Iterable[str]) -> str:
     """The leading folders that all these paths have, with the last slash."""
     prefix = os.path.commonprefix(list(names))  # noqa: RUF071
     return prefix[: prefix.rfind("/") + 1]
+
+
+def subfolders(files: Iterable[str]) -> dict[str, set[str]]:
+    """For each folder above these files, the names of the folders directly inside it."""
+    children = defaultdict(set)
+    for folder in set(map(posixpath.dirname, files)) - {""}:
+        parts = folder.split("/")
+        for depth, part in enumerate(parts):
+            children["/".join(parts[:depth])].add(part)
+    return children
+
+
+def spread(items: Any, count: int) -> Any:
+    """About `count` evenly spaced items of a list, or rows of a table."""
+    return items[:: max(1, len(items) // count)]
+
+
+def stamp(path: Path) -> str:
+    """Text that changes whenever the file does, even if its modification time is put back."""
+    status = path.stat()
+    return f"{path}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
 class Tree(ExitStack):
@@ -58,8 +75,8 @@ class Tree(ExitStack):
             else:
                 self._add(name, root.parent, root.name)
         self.names = sorted(name for name in self._files if not OWN_SHEET.search(name))
-        self.images = [name for name in self.names if is_image(name) or self._is_marked(name)]
-        self.all_images = self.images  # also those that are later set aside
+        self.images = list(filter(self._is_image, self.names))  # readers narrow this list
+        self.other_files = sorted(set(self.names) - set(self.images))
 
     def read(self, name: str) -> bytes:
         holder, member = self._files[name]
@@ -71,18 +88,18 @@ class Tree(ExitStack):
             return file.read(MAX_FILE_BYTES)
 
     def path(self, name: str) -> Path | None:
-        """Where the file lies, unless that is in a zip."""
-        holder, member = self._files[name]
+        """The file's path on disk, or None if it is in a zip. A path is returned as it is."""
+        holder, member = self._files.get(name, (Path(), name))
         return holder / member if isinstance(holder, Path) else None
 
     def name_of(self, file: str) -> str:
-        """The name here of a file that is given by name or by path; '' if it lies elsewhere."""
+        """The tree's name for a file given by name or by path, or '' if it lies elsewhere."""
         if file in self._files:
             return file
         namesakes = (name for name in self.names if name.endswith(Path(file).name))
         return next((name for name in namesakes if self.path(name) == Path(file)), "")
 
-    def keep_images_in(self, places: Sequence[Path]) -> None:
+    def keep_images_in(self, places: Sequence[str]) -> None:
         def inside(name: str) -> bool:
             holder, member = self._files[name]
             path = holder / member if isinstance(holder, Path) else Path(str(holder.filename))
@@ -100,12 +117,11 @@ class Tree(ExitStack):
     def table(
         self, name: str, expected: Sequence[str], is_data: HeaderTest | None = None
     ) -> pd.DataFrame:
-        """A table of this tree, or the one at an absolute path."""
-        if name not in self._files:
-            return read_table(Path(name), expected, is_data)
-        holder, member = self._files[name]
-        if isinstance(holder, Path):
-            return read_table(holder / member, expected, is_data)
+        """Reads a table of this tree, or the table at an absolute path."""
+        if path := self.path(name):
+            return read_table(path, expected, is_data)
+        archive, member = self._files[name]
+        assert isinstance(archive, zipfile.ZipFile)
         with tempfile.TemporaryDirectory() as folder:
             copy = Path(folder) / f"table{Path(member).suffix}"
             try:
@@ -113,18 +129,18 @@ class Tree(ExitStack):
                 return read_table(copy, expected, is_data)
             except (ValueError, RuntimeError, zipfile.BadZipFile) as error:
                 message = str(error).replace(str(copy), member)
-                raise InputError(f"In {holder.filename}: {message}") from None
+                raise InputError(f"In {archive.filename}: {message}") from None
 
-    def _is_marked(self, name: str) -> bool:
-        if not may_be_image(name):
-            return False
+    def _is_image(self, name: str) -> bool:
+        if name.lower().endswith(formats.IMAGE_SUFFIXES + formats.OTHER_SUFFIXES):
+            return formats.is_image(name)
         holder, member = self._files[name]
         try:
             if isinstance(holder, Path) and not (holder / member).is_file():
                 return False
             file = (holder / member).open("rb") if isinstance(holder, Path) else holder.open(member)
             with file:
-                return is_marked(name, file.read(HEAD_BYTES))
+                return formats.starts_as_image(name, file.read(formats.HEAD_BYTES))
         except (OSError, RuntimeError, zipfile.BadZipFile, zlib.error):
             return False
 
@@ -140,7 +156,7 @@ class Tree(ExitStack):
                 zips.append(name)
             else:
                 self._add(prefix + name, root, name)
-        # Last, so that a zip beside its unpacked files adds nothing.
+        # Zips come last, so that a zip beside its unpacked files adds nothing.
         for name in sorted(zips):
             self._add_zip(root / name, prefix + name[:-4])
 

@@ -1,5 +1,6 @@
 """Images in a folder for each class, with or without folders for the splits."""
 
+import glob
 import posixpath
 import re
 from collections import Counter, defaultdict
@@ -7,15 +8,20 @@ from collections.abc import Sequence
 
 from evenhand.trainables.data.options import Options, as_list
 from evenhand.trainables.data.readers.files.formats import UNREAD_SUFFIXES
-from evenhand.trainables.data.readers.files.patterns import fitting, literal
+from evenhand.trainables.data.readers.files.patterns import fitting
 from evenhand.trainables.data.readers.files.split_words import split_folders, split_named
 from evenhand.trainables.data.readers.files.tree import Tree, shared_folder
 from evenhand.trainables.data.readers.folders.selection import Selection
-from evenhand.trainables.data.readers.listing import CLASSES_SHOWN, Listing, new_rows
-from evenhand.trainables.data.readers.readings import Reading, choose
+from evenhand.trainables.data.readers.listing import (
+    CLASSES_SHOWN,
+    Listing,
+    Reading,
+    choose,
+    new_rows,
+)
 from evenhand.trainables.errors import InputError, some
 
-# Names of folders that only hold things, of folders beside the data, and of kinds of picture.
+# Folder names that are seldom classes: containers, folders beside the data, and kinds of view.
 CONTAINER = re.compile(
     r"(?<![a-z])(?:part|batch|(?:data|sub)?set|fold|shard|chunk|archive|data|images?|imgs?|site"
     r"|hospital|cent(?:er|re)|scanner|cam(?:era)?|copy|v|version)(?![a-z])",
@@ -31,7 +37,7 @@ NO_SAMPLE = re.compile(r"readme|licen[cs]e|dicomdir|dirfile|version|lockfile|.*s
 
 
 def folder_paths(images: Sequence[str]) -> dict[str, list[str]]:
-    """For each folder, the names on its path that are no wrapper and no split."""
+    """For each folder, the names on its path, without split folders and outer wrappers."""
     splits = split_folders(images)
     inner = {
         folder: "".join(f"{part}/" for part in folder.split("/") if part and part not in splits)
@@ -46,17 +52,14 @@ def folder_paths(images: Sequence[str]) -> dict[str, list[str]]:
     }
 
 
-def list_class_folders(tree: Tree, selection: Selection, options: Options) -> Listing:
-    images = selection.kept
+def list_class_folders(selection: Selection, options: Options) -> Listing:
+    tree, images = selection.tree, selection.kept
     paths, folders = folder_paths(images), list(map(posixpath.dirname, images))
     if not any(paths.values()) and not options.monica_splits:
         raise InputError(
             f"The images in {tree.place} are not in two or more class folders, and no label table "
             "is among them. Give the table, or the folder that holds both, as the data."
         )
-    level = Reading()
-    if options.class_folder is None and not options.monica_splits:
-        level = choose(*_level_readings(paths, Counter(folders), tree.place))
     depth = -1 if options.class_folder == "last" else 0
     labels = [paths[folder][depth] if paths[folder] else "" for folder in folders]
 
@@ -64,7 +67,8 @@ def list_class_folders(tree: Tree, selection: Selection, options: Options) -> Li
     listing.steps.append(
         f"Read {len(labels):,} images, with their folders as classes, in {tree.place}."
     )
-    listing.take(level, selection.stated(options))
+    if options.class_folder is None and not options.monica_splits:
+        listing.take(_class_level(paths, Counter(folders), tree.place))
     listing.flag(listing.rows["label"] == "", "image outside any class folder")
     classes = set(labels) - {""}
     for part in selection.parts:
@@ -72,14 +76,12 @@ def list_class_folders(tree: Tree, selection: Selection, options: Options) -> Li
             f"Left out {len(part.files):,} images, such as '{part.files[0]}', as {part.what}: "
             f"{_by_folder(part.files, classes)}."
         )
-    listing.take(_other_files(tree, classes, options))
+    _report_other_files(listing, tree, classes, options)
     return listing
 
 
-def _level_readings(
-    paths: dict[str, list[str]], sizes: Counter[str], place: str
-) -> tuple[list[Reading], str]:
-    """Whether the outer folders are the classes, and the doubt about that."""
+def _class_level(paths: dict[str, list[str]], sizes: Counter[str], place: str) -> Reading:
+    """Takes the outer folders as the classes, or asks the user if the inner ones could be."""
     inner: dict[str, set[str]] = defaultdict(set)
     images: Counter[str] = Counter()
     for folder, path in paths.items():
@@ -90,7 +92,7 @@ def _level_readings(
     nesting = [name for name in outer if len(inner[name]) > 1]
     first = Reading({"class_folder": "first"}, f"if the classes are {some(outer, 4)}")
     if not nesting and len({frozenset(names) for names in inner.values()}) <= 1:
-        return [first], ""
+        return first
 
     largest = max(nesting or outer, key=images.__getitem__)
     below, others = inner[largest], [name for name in outer if name != largest]
@@ -100,37 +102,39 @@ def _level_readings(
         if len(again := inner[name] & (inner.keys() - {name})) > 1:
             alone = Reading({"exclude": _pattern(name, paths)}, "if that is a copy, or no data")
             merged = Reading(last.keys, "if it holds further images of those classes")
-            return [alone, merged, first], f"{doubt}'{name}' holds {some(sorted(again), 4)} again."
+            return choose(
+                [alone, merged, first], f"{doubt}'{name}' holds {some(sorted(again), 4)} again."
+            )
     words = [name for name in below if not re.search(r"\d", name) and not VIEW.fullmatch(name)]
     if len(nesting) > 1:
         shared = [name for name in below if 2 * sum(name in inner[n] for n in outer) > len(outer)]
         numbered = all(re.search(r"\d", name) for name in outer) and len(outer) > len(below)
         holders = numbered or all(CONTAINER.search(name) for name in outer)
         if len(shared) > 1 and (holders or len(set(words) & set(shared)) > 1):
-            return [last, first], f"{doubt}{some(outer, 4)} hold folders of the same names."
+            return choose([last, first], f"{doubt}{some(outer, 4)} hold folders of the same names.")
     elif nesting and others:
         dwarfed = len(words) > 1 and images[largest] >= 0.95 * images.total()
         if dwarfed or CONTAINER.search(largest) or all(map(ASIDE.fullmatch, others)):
             only = Reading({"include": _pattern(largest, paths)}, last.when)
-            return [only, first], f"{doubt}'{largest}' may wrap them."
+            return choose([only, first], f"{doubt}'{largest}' may wrap them.")
     warning = (
         f"Class folders hold further folders, such as "
         f"'{min(folder for folder in paths if len(paths[folder]) > 1)}'. The outer one was taken "
         "as the class. Set `class_folder: last` if it is the inner one, and `group_pattern` "
         "if the others are patients."
     )
-    return [Reading(first.keys, warning=warning)], ""
+    return Reading(first.keys, warning=warning)
 
 
 def _pattern(outer: str, paths: dict[str, list[str]]) -> list[str]:
-    """Fits one of the outer folders, in each split, and no wrapper of the same name."""
+    """Patterns that match this outer folder in each split, but not a wrapper of the same name."""
     places = set()
     for folder, path in paths.items():
         if path[:1] == [outer]:
             parts = folder.split("/")
             depths = [i for i, part in enumerate(parts) if part == outer]
             places.add("/".join(parts[: depths[-path.count(outer)] + 1]))
-    return [f"/{literal(place)}/" for place in sorted(places)]
+    return [f"/{glob.escape(place)}/" for place in sorted(places)]
 
 
 def _by_folder(files: Sequence[str], classes: set[str]) -> str:
@@ -143,26 +147,18 @@ def _by_folder(files: Sequence[str], classes: set[str]) -> str:
     return ", ".join(listed[:CLASSES_SHOWN]) + ", …" * (len(listed) > CLASSES_SHOWN)
 
 
-def _other_files(tree: Tree, classes: set[str], options: Options) -> Reading:
-    others = sorted(set(tree.names) - set(tree.all_images))
-    if not others:
-        return Reading()
+def _report_other_files(listing: Listing, tree: Tree, classes: set[str], options: Options) -> None:
+    if others := tree.other_files:
+        listing.steps.append(f"Left out the files that are not images: {some(others, 3)}.")
     excluded = fitting(as_list(options.exclude))
-    unread = [
-        name
-        for name in others
-        if "/" in name and not excluded(name)
-        if name.lower().endswith(UNREAD_SUFFIXES) or _is_bare(posixpath.basename(name))
-    ]
-    step = f"Left out the files that are not images: {some(others, 3)}."
-    if not unread:
-        return Reading(step=step)
-    warning = (
-        f"{len(unread):,} files, such as '{unread[0]}', may be images in a format that is not "
-        f"read: {_by_folder(unread, classes)}. Convert them to PNG, or name them as `exclude`."
-    )
-    return Reading(step=step, warning=warning)
+    if unread := [n for n in others if "/" in n and not excluded(n) and _may_be_image(n)]:
+        listing.warn(
+            f"{len(unread):,} files, such as '{unread[0]}', may be images in a format that is not "
+            f"read: {_by_folder(unread, classes)}. Convert them to PNG, or name them as `exclude`."
+        )
 
 
-def _is_bare(name: str) -> bool:
-    return not posixpath.splitext(name)[1][1:2].isalpha() and not NO_SAMPLE.fullmatch(name)
+def _may_be_image(path: str) -> bool:
+    name = posixpath.basename(path)
+    bare = not posixpath.splitext(name)[1][1:2].isalpha() and not NO_SAMPLE.fullmatch(name)
+    return bare or name.lower().endswith(UNREAD_SUFFIXES)

@@ -1,5 +1,6 @@
-"""Proposes the images that are no samples: masks, thumbnails, and a download's copy of itself."""
+"""Finds the images that are not samples: masks, thumbnails, and a download's copy of itself."""
 
+import glob
 import posixpath
 import re
 from collections import Counter, defaultdict
@@ -11,9 +12,8 @@ from itertools import permutations
 import numpy as np
 
 from evenhand.trainables.data.readers.files.formats import without_suffix
-from evenhand.trainables.data.readers.files.patterns import literal
 from evenhand.trainables.data.readers.files.split_words import split_in_path
-from evenhand.trainables.data.readers.files.tree import Tree
+from evenhand.trainables.data.readers.files.tree import Tree, spread, subfolders
 from evenhand.trainables.data.readers.pixels.image import decode, longest_side
 
 WORD = (
@@ -35,19 +35,15 @@ MOST_FAMILIES = 16
 class Extras:
     files: list[str]
     what: str  # a plural, such as "copies of the images in 'xray'"
-    pattern: str = ""  # fits them all, and perhaps others
+    pattern: str = ""  # an `exclude` pattern that matches these files, and perhaps others
 
 
 def find_extras(tree: Tree, images: Sequence[str]) -> list[Extras]:
-    found = list(_copies(tree, images))
-    gone = {file for extras in found for file in extras.files}
-    folders = defaultdict(list)
-    for file in images:
-        if file not in gone:
-            folders[file.rpartition("/")[0]].append(file)
-    found += _mask_folders(tree, folders)
-    gone = {file for extras in found for file in extras.files}
-    return found + list(_mask_names(tree, [file for file in images if file not in gone]))
+    found: list[Extras] = []
+    for find in (_copies, _mask_folders, _mask_names):
+        gone = {file for extras in found for file in extras.files}
+        found += find(tree, [file for file in images if file not in gone])
+    return found
 
 
 def _copies(tree: Tree, images: Sequence[str]) -> Iterator[Extras]:
@@ -58,12 +54,12 @@ def _copies(tree: Tree, images: Sequence[str]) -> Iterator[Extras]:
         for depth in range(len(parts) + 1):
             sizes["".join(f"{part}/" for part in parts[:depth])] += count
     large = [folder for folder in sizes if 10 * sizes[folder] >= len(images)]
-    # Whole downloads before their parts, and the longer name as the copy.
+    # Try the outermost folders first. Of two equal folders, the longer name is the copy.
     rivals = sorted(permutations(large, 2), key=lambda p: ("".join(p).count("/"), -len(p[0]), p))
     left = set(images)
     inside = {f: [file for file in images if file.startswith(f)] for f in large}
     for copy, original in rivals:
-        # Equal splits are a leak, and are reported as one.
+        # One split that copies another is a leak, so it is kept and reported.
         if split_in_path(copy) != split_in_path(original):
             continue
         nested = original.startswith(copy)
@@ -75,49 +71,46 @@ def _copies(tree: Tree, images: Sequence[str]) -> Iterator[Extras]:
                 break
             pairs.append((file, twin))
         else:
-            # Equal folders of images alone may be two classes, which is a fault to report.
+            # Two equal folders without subfolders may be classes, so they are kept and reported.
             several = len({posixpath.dirname(file) for file, _ in pairs}) > 1
             if pairs and (several or copy.startswith(original)) and _same(tree, pairs):
                 left -= {file for file, _ in pairs}
                 place = f"'{original[:-1]}'" if original else "the top folder"
-                pattern = "" if nested else f"/{literal(copy)}"
+                pattern = "" if nested else f"/{glob.escape(copy)}"
                 yield Extras([file for file, _ in pairs], f"copies of those in {place}", pattern)
 
 
 def _same(tree: Tree, pairs: list[tuple[str, str]]) -> bool:
     with suppress(Exception):  # decoding reports it, with the other bad files
-        return all(tree.read(a) == tree.read(b) for a, b in _spread(pairs, COMPARED))
+        return all(tree.read(a) == tree.read(b) for a, b in spread(pairs, COMPARED))
     return False
 
 
-def _mask_folders(tree: Tree, folders: dict[str, list[str]]) -> Iterator[Extras]:
-    """The name is not enough, since `mask` may be a class."""
-    files: dict[str, list[str]] = defaultdict(list)
-    siblings, parents = defaultdict(set), defaultdict(set)
+def _mask_folders(tree: Tree, images: Sequence[str]) -> Iterator[Extras]:
+    """Folders of masks. Their place or content must confirm the name: `mask` may be a class."""
+    files: dict[str, list[str]] = defaultdict(list)  # by a mask-like name on their path
+    folders, children = defaultdict(list), subfolders(images)
+    for file in images:
+        folders[posixpath.dirname(file)].append(file)
     for folder, inside in folders.items():
-        parts = folder.split("/")
-        for depth, part in enumerate(parts):
-            siblings["/".join(parts[:depth])].add(part)
-        for depth, part in enumerate(parts):
-            if MAY_BE_NAMED.search(part):
-                files[part] += inside
-                parents[part].add("/".join(parts[:depth]))
+        for name in filter(MAY_BE_NAMED.search, folder.split("/")):
+            files[name] += inside
     taken: set[str] = set()
     for name in sorted(files, key=lambda name: -len(files[name]))[:MOST_FAMILIES]:
         own = set(files[name])
         others = [file for inside in folders.values() for file in inside if file not in own]
         if not others or own <= taken:
             continue
-        beside = {sibling for parent in parents[name] for sibling in siblings[parent]} - {name}
-        # Beside 'images', or inside a folder with about as many images.
+        parents = [parent for parent in children if name in children[parent]]
+        beside = {sibling for parent in parents for sibling in children[parent]} - {name}
+        # Masks lie beside a folder such as 'images', or inside a folder with about as many images.
         placed = any(IMAGE_FOLDER.search(sibling.replace("_", " ")) for sibling in beside) or (
-            "" not in parents[name]
-            and 2 * sum(len(folders.get(parent, ())) for parent in parents[name]) >= len(own)
+            "" not in parents and 2 * sum(len(folders.get(p, ())) for p in parents) >= len(own)
         )
         plain = bool(NAMED.search(name)) and not IMAGE_FOLDER.search(name.replace("_", " "))
         if (plain and placed) or (_flat(tree, files[name]) and not _flat(tree, others)):
             what = f"masks or other renderings, in folders named '{name}'"
-            yield Extras(sorted(own - taken), what, f"{literal(name)}/")
+            yield Extras(sorted(own - taken), what, f"{glob.escape(name)}/")
             taken |= own
 
 
@@ -145,16 +138,12 @@ def _mask_names(tree: Tree, images: Sequence[str]) -> Iterator[Extras]:
 
 
 def _flat(tree: Tree, files: Sequence[str]) -> bool:
-    """Whether most of these images are a few grey values but for their edges, as masks are."""
+    """Whether most of these images consist almost wholly of three grey values, as masks do."""
     votes = []
-    for file in _spread(files, LOOKED_AT):
+    for file in spread(files, LOOKED_AT):
         with suppress(Exception):
             data = tree.read(file)
             side = min(256, longest_side(file, data))  # enlarging would blur the edges
             image = decode(file, data, {"size": [side, side], "channels": 1})[0]
             votes.append(np.sort(np.bincount(image.ravel()))[-3:].sum() > 0.9 * image.size)
     return 2 * sum(votes) > len(votes)
-
-
-def _spread(items: Sequence, count: int) -> Sequence:
-    return items[:: max(1, len(items) // count)]

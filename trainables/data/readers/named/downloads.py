@@ -17,7 +17,7 @@ CHEXPERT_ALL = [
 
 @dataclass(frozen=True)
 class Download:
-    """Files are found by regular expressions, in any case. A table's fits the end of its path."""
+    """A data set's layout. Its files are given as regular expressions for their paths."""
 
     source: str
     licence: str
@@ -29,7 +29,7 @@ class Download:
     moved: str = ""  # folders that the table names, though the download may not have them
     test_images: str = ""  # the test split, where class folders give the labels
     prepare: Callable[[pd.DataFrame], pd.DataFrame] | None = None  # changes the label table
-    note: str = ""  # joins the data set's steps
+    note: str = ""  # a sentence for the data set's steps
 
 
 def _certain_findings(table: pd.DataFrame) -> pd.DataFrame:

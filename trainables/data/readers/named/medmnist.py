@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from evenhand.trainables.data.readers.pixels.cache import stamp
+from evenhand.trainables.data.readers.files.tree import stamp
 from evenhand.trainables.disk_cache import cache_folder
 from evenhand.trainables.errors import InputError
 from evenhand.trainables.own_files import OwnFiles
@@ -33,16 +33,11 @@ def sized_names() -> dict[str, tuple[str, int]]:
     return {name: (name, 28) for name in collection()} | sized
 
 
-def choose(sized_name: str, wanted: int | None) -> tuple[str, int]:
-    """The set and its size. A bare name takes the smallest file that needs no enlarging."""
-    name, size = sized_names()[sized_name]
-    if sized_name == name and wanted:
-        size = next((each for each in SIZES if each >= wanted), SIZES[-1])
-    return name, size
-
-
-def fetch(name: str, size: int, place: str | None) -> Path:
+def fetch(sized_name: str, wanted: int | None, place: str | None = None) -> Path:
     """The official file, from `place` or ~/.medmnist, downloaded there if it is absent."""
+    name, size = sized_names()[sized_name]
+    if sized_name == name and wanted:  # take the smallest file that needs no enlarging
+        size = next((each for each in SIZES if each >= wanted), SIZES[-1])
     file = f"{name}.npz" if size == 28 else f"{name}_{size}.npz"
     path = Path(place) if place else Path.home() / ".medmnist"
     path = path if path.suffix == ".npz" else path / file

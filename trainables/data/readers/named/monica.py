@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from evenhand.trainables.data.options import SPLITS, Options, as_list
-from evenhand.trainables.data.readers.assembly.labels import canonical
 from evenhand.trainables.data.readers.files.matching import Matcher
 from evenhand.trainables.data.readers.listing import Listing, new_rows
 from evenhand.trainables.data.readers.pixels.arrays import read_header
+from evenhand.trainables.data.spelling import canonical
 from evenhand.trainables.data.tables import MAX_BYTES
 from evenhand.trainables.errors import InputError, some
 
@@ -76,9 +76,9 @@ def _file_names(folder: Path, options: Options) -> tuple[str, str]:
 
 
 def select_monica(whole: Listing, images: list[str], options: Options) -> tuple[Listing, list[str]]:
-    """MONICA's images, splits and labels, and the classes in its order.
+    """Lists MONICA's images, splits and labels, and returns the classes in MONICA's order.
 
-    `whole` lists the source's own labels, which lend their names and groups.
+    `whole` is the source's own listing, which supplies the groups and the classes' names.
     """
     folder = Path(str(options.monica_splits))
     pattern, dictionary = _file_names(folder, options)
@@ -108,7 +108,7 @@ def select_monica(whole: Listing, images: list[str], options: Options) -> tuple[
 def _class_names(
     rows: pd.DataFrame, own: pd.Series, indicators: list[str], classes: list[str]
 ) -> list[str]:
-    """The source's names if they pair off with MONICA's numbers; else the numbers."""
+    """The source's class names if each has exactly one of MONICA's numbers; else `classes`."""
     learnt = rows[(rows["split"] != "test") & (rows["label"] != "")]
     numbers = learnt["label"].astype(int)
     names = learnt["file"].map(own).fillna("")

@@ -13,9 +13,9 @@ import numpy as np
 from PIL import Image
 
 from evenhand.trainables.data.options import SPLITS
-from evenhand.trainables.data.readers.files.tree import check_unpacked_size
+from evenhand.trainables.data.readers.files.tree import check_unpacked_size, stamp
 from evenhand.trainables.data.readers.listing import Listing, new_rows
-from evenhand.trainables.data.readers.pixels.cache import cached_pixels, stamp
+from evenhand.trainables.data.readers.pixels.cache import cached_pixels
 from evenhand.trainables.data.readers.pixels.decoding import BATCH_BYTES, Decoded, progress
 from evenhand.trainables.data.readers.pixels.image import MAX_PIXELS, fit
 from evenhand.trainables.data.readers.pixels.scaling import SCALED, common_window, to_bytes
@@ -47,7 +47,7 @@ def open_npz(path: Path) -> Iterator["Npz"]:
 
 
 class Npz:
-    """Has `<split>_images` and `<split>_labels`, or `images` and `labels` for the split ''."""
+    """An .npz with `<split>_images` and `<split>_labels`. Without splits, the split is ''."""
 
     def __init__(self, path: Path, archive: zipfile.ZipFile) -> None:
         self.path, self._archive = path, archive

@@ -5,7 +5,6 @@ import json
 import math
 import shutil
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -17,21 +16,15 @@ VERSION = 1  # raise it whenever the same files would decode to other pixels
 PIXELS, NOTES = "pixels.uint8", "notes.json"
 
 
-def stamp(path: Path) -> str:
-    """Changes whenever the file does, even if its modification time is put back."""
-    status = path.stat()
-    return f"{path}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
-
-
 def cached_pixels(
     key: str,
     shape: tuple[int, ...],
     write: Callable[[BinaryIO], Any],
     still_true: Callable[[Any], bool] = lambda notes: True,
 ) -> tuple[np.ndarray, Any]:
-    """The bytes that `write` gave for this key, and the JSON notes that it returned.
+    """The pixels that `write` wrote for this key, and the JSON notes that it returned.
 
-    An entry that was damaged is written again.
+    `write` runs only if the entry is missing or damaged, or its notes fail `still_true`.
     """
     name = hashlib.sha256(f"{VERSION} {shape} {key}".encode()).hexdigest()[:32]
     files = disk_cache.entry_files(disk_cache.IMAGES, name)

@@ -15,7 +15,7 @@ import numpy as np
 from tqdm import tqdm
 
 from evenhand.trainables.data.dataset import digest
-from evenhand.trainables.data.readers.files.tree import Tree
+from evenhand.trainables.data.readers.files.tree import Tree, spread
 from evenhand.trainables.data.readers.pixels.cache import cached_pixels
 from evenhand.trainables.data.readers.pixels.image import decode, longest_side
 from evenhand.trainables.data.readers.pixels.scaling import Facts
@@ -31,14 +31,14 @@ class Decoded:
     names: Sequence[str]
     pixels: np.ndarray  # one image for each name; black where unreadable
     preprocessing: dict[str, Any]
-    treated: dict[str, int] = field(default_factory=dict)  # images, by what `scaling` did to them
+    treated: dict[str, int] = field(default_factory=dict)  # image counts by `scaling` treatment
     unreadable: dict[str, str] = field(default_factory=dict)  # name: why
-    digests: Sequence[str] = ()  # of each image, where decoding has made them already
+    digests: Sequence[str] = ()  # a hash of each image; empty for arrays
     patients: dict[str, str] = field(default_factory=dict)  # name: the PatientID in its header
 
 
 def progress(total: int) -> tqdm:
-    """On stderr, once the work has taken a second; seldom where stderr is a log."""
+    """A bar on stderr that appears after a second, and updates seldom if stderr is a log."""
     interval = 0.1 if os.isatty(2) else 10
     return tqdm(total=total, desc="Decoding", unit=" images", delay=1, mininterval=interval)
 
@@ -46,8 +46,8 @@ def progress(total: int) -> tqdm:
 def stored_side(tree: Tree, names: Sequence[str]) -> int:
     """The longest side among a few of the images."""
     sides = []
-    for name in names[:: max(1, len(names) // 16)]:
-        with suppress(Exception):  # decoding reports it, with the other bad files
+    for name in spread(names, 16):
+        with suppress(Exception):  # `decode_files` reports bad files
             sides.append(longest_side(name, tree.read(name)))
     return max(sides, default=DEFAULT_SIZE)
 
@@ -92,7 +92,7 @@ def decode_files(tree: Tree, names: Sequence[str], preprocessing: Mapping[str, A
         }
 
     def still_true(notes: dict[str, Any]) -> bool:
-        """A file may have failed for want of a codec, or on a bad day of a network disk."""
+        """Retries the unreadable files, since a codec or a network disk may be there now."""
         return all(attempt(name)[2] for name in notes["unreadable"])
 
     pixels, notes = cached_pixels(key.hexdigest(), (len(names), *shape), write, still_true)

@@ -29,7 +29,7 @@ def _library() -> Any:
         import pydicom.pixels
     except ImportError:
         raise InputError("DICOM files need an extra: pip install 'evenhand[dicom]'.") from None
-    # Added last, so that what another plugin decodes keeps its pixels.
+    # Our plugin comes last, so it decodes only files that no other plugin can.
     for syntax in dicom_codecs.DECODER_DEPENDENCIES:
         plugin = (dicom_codecs.__name__, "decode_frame")
         pydicom.pixels.get_decoder(syntax).add_plugin("evenhand", plugin)
@@ -37,7 +37,7 @@ def _library() -> Any:
 
 
 def shown(file: Any, preprocessing: Mapping[str, Any]) -> tuple[np.ndarray, Facts]:
-    """Bytes of the file's own size."""
+    """The image as bytes, not yet resized, and what was done to it."""
     kind, stored, pixels = file.PhotometricInterpretation, file.pixel_array, _library().pixels
     if kind == "PALETTE COLOR":
         values = pixels.apply_color_lut(stored, file)
@@ -95,7 +95,7 @@ def _bits(file: Any) -> int:
 
 
 def _as_stored(file: Any, values: np.ndarray) -> tuple[np.ndarray, str]:
-    """All that the file's few bits can hold becomes 0–255, whatever part the image uses."""
+    """Maps the full range of the stored bits to 0–255, which keeps the image's brightness."""
     levels = 2 ** _bits(file)
     low = -levels // 2 if file.get("PixelRepresentation") else 0
     image = to_bytes(file.pixel_array.astype(np.float32), [low, low + levels - 1])
@@ -105,7 +105,7 @@ def _as_stored(file: Any, values: np.ndarray) -> tuple[np.ndarray, str]:
 
 
 def _padding(file: Any, stored: np.ndarray) -> np.ndarray:
-    """Where the stored values only fill the frame."""
+    """A mask of the pixels that the file marks as padding."""
     ends = [file.get(key) for key in ("PixelPaddingValue", "PixelPaddingRangeLimit")]
     if not isinstance(ends[0], int):
         return np.zeros(stored.shape, bool)
@@ -135,7 +135,7 @@ def _through_stored_window(file: Any, values: np.ndarray) -> np.ndarray | None:
         center, width = (float(np.ravel(file.get(f"Window{k}"))[0]) for k in ("Center", "Width"))
     except (IndexError, TypeError, ValueError):
         return None
-    # Such a window only says that the bytes are meant as they are.
+    # An 8-bit window from 0 to 255 changes nothing.
     if _bits(file) == 8 and abs(center - 127.5) <= 1 and abs(width - 255.5) <= 1:
         return None
     function = str(file.get("VOILUTFunction")).upper()

@@ -1,4 +1,4 @@
-"""One image file or array as bytes of the study's size."""
+"""Decodes one image and resizes it to the study's size."""
 
 import io
 from collections.abc import Mapping
@@ -19,7 +19,7 @@ TiffImagePlugin.OPEN_INFO.setdefault((b"MM", WHITE_IS_ZERO, (1,), 1, (16,), ()),
 
 
 def decode(name: str, data: bytes, preprocessing: Mapping[str, Any]) -> tuple[np.ndarray, Facts]:
-    """(H, W, C) bytes."""
+    """The image as (H, W, C) bytes, and what was done to it."""
     if is_dicom(name, data):
         values, facts = dicom.shown(_open_dicom(data), preprocessing)
         return fit(Image.fromarray(values), preprocessing), facts

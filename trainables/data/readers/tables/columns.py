@@ -1,18 +1,18 @@
 """What a table's columns hold, by their names and their cells."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
-from evenhand.trainables.data.readers.files.matching import plain_number
 from evenhand.trainables.data.readers.files.split_words import (
     is_division,
     split_in,
     split_in_cell,
     split_named,
 )
-from evenhand.trainables.data.readers.readings import Reading
+from evenhand.trainables.data.readers.listing import Reading
+from evenhand.trainables.data.spelling import plain_number
 from evenhand.trainables.errors import InputError, some, unknown, written
 
 # Patterns for a column's name, in lower case and without spaces or marks.
@@ -24,10 +24,12 @@ EXTENT = r"(bbox|box)?(w|h|z|width|height|radius)"
 ATTRIBUTE = r"(patient)?(sex|gender)|(is)?(male|female)|laterality|side|view|fold|annotator|reader"
 FLAGS = {"1": "1", "true": "1", "yes": "1", "0": "0", "false": "0", "no": "0"}
 FEW_VALUES = 10
+MOSTLY = 0.9
 
 
-def named(table: pd.DataFrame, pattern: str) -> list[str]:
-    return [c for c in table.columns if re.fullmatch(pattern, re.sub(r"[ _.-]", "", c.lower()))]
+def named(columns: Iterable[str], pattern: str) -> list[str]:
+    """The names that match the pattern. A table stands for its columns' names."""
+    return [c for c in columns if re.fullmatch(pattern, re.sub(r"[ _.-]", "", c.lower()))]
 
 
 def require(table: pd.DataFrame, columns: Sequence[str], title: str) -> None:
@@ -47,7 +49,7 @@ def numbers(cells: pd.Series) -> pd.Series | None:
     if not pd.to_numeric(filled.head(20), errors="coerce").notna().any():
         return None
     values = pd.to_numeric(filled, errors="coerce")
-    return values.dropna() if values.notna().mean() >= 0.9 else None
+    return values.dropna() if values.notna().mean() >= MOSTLY else None
 
 
 def counts_rows(cells: pd.Series) -> bool:
@@ -57,7 +59,7 @@ def counts_rows(cells: pd.Series) -> bool:
 
 
 def label_readings(unused: pd.DataFrame, lists: bool) -> list[Reading]:
-    """The one column with a usual name, or the only one left, or all if all hold 0 and 1."""
+    """Proposes a column with a usual name, else the only unused one, else all 0/1 columns."""
     filled = [c for c in unused.columns if not c.startswith("unnamed ") and unused[c].any()]
     table = unused[filled]
     boxes, usual = _coordinates(table), named(table, LABEL)
@@ -77,7 +79,7 @@ def label_readings(unused: pd.DataFrame, lists: bool) -> list[Reading]:
         emptied = set(named(unused, LABEL)) - set(filled)  # an export that lost its labels
         sure = not emptied and (lists or not _is_no_label(table[left[0]]))
         return [Reading({"label_column": left[0]}, such_as(table[left[0]]) * (not sure), sure=sure)]
-    marks = [c for c in left if not usual and _mostly_flags(table[c])]
+    marks = [c for c in left if not usual and _flag_share(table[c]) >= MOSTLY]
     classes = [c for c in marks if c not in named(table, ATTRIBUTE) and not _names_split(c)]
     if left and classes == left:
         return [Reading({"label_column": left})]
@@ -92,7 +94,7 @@ def such_as(cells: pd.Series) -> str:
 
 
 def group_column(table: pd.DataFrame) -> str | None:
-    """The patient before the lesion, since a patient's lesions belong together."""
+    """Prefers the patient to the lesion, since a patient's lesions belong together."""
     return next((column for pattern in GROUPS for column in named(table, pattern)), None)
 
 
@@ -103,10 +105,10 @@ def split_columns(table: pd.DataFrame) -> list[str]:
 
 
 def split_readings(table: pd.DataFrame, by_file: bool) -> list[Reading]:
-    """`by_file` says that each split has its own table, which only a usual name overrides."""
+    """Proposes the split column. With `by_file`, only a column with a usual name counts."""
     found = split_columns(table)
     splits = {column: table[column].map(split_in_cell) for column in found}
-    usual = named(table[found], SPLIT)
+    usual = named(found, SPLIT)
     if usual:
         rivals = [c for c in found if not splits[c].equals(splits[usual[0]])]
         warning = f"The splits are those of '{usual[0]}', though {some(rivals)} holds others."
@@ -114,12 +116,9 @@ def split_readings(table: pd.DataFrame, by_file: bool) -> list[Reading]:
         return [Reading({"split_column": usual[0]}, warning=(warning + advice) * bool(rivals))]
     if by_file:
         return [Reading()]
-    distinct = [
-        c for i, c in enumerate(found) if not any(splits[c].equals(splits[o]) for o in found[:i])
-    ]
-    return [Reading({"split_column": column}) for column in distinct] or [
-        Reading(warning=_coded_splits(table))
-    ]
+    distinct = pd.Series({c: tuple(splits[c]) for c in found}).drop_duplicates().index
+    readings = [Reading({"split_column": column}) for column in distinct]
+    return readings or [Reading(warning=_coded_splits(table))]
 
 
 def _holds_splits(cells: pd.Series) -> bool:
@@ -143,7 +142,7 @@ def _coded_splits(table: pd.DataFrame) -> str:
         if not (marked or column in named(table, r".*split|(sub|data)?set|partition|usage")):
             continue
         values = table[column].value_counts().index.tolist()
-        if marked and len(values) == 2 and _mostly_flags(table[column]):
+        if marked and len(values) == 2 and _flag_share(table[column]) >= MOSTLY:
             other = "test" if marked == "train" else "train"
             names = {v: marked if flags(pd.Series([v]))[0] == "1" else other for v in values}
         elif not marked and len(values) in (2, 3) and _are_codes(table, column):
@@ -159,14 +158,14 @@ def _coded_splits(table: pd.DataFrame) -> str:
 
 
 def _are_codes(table: pd.DataFrame, column: str) -> bool:
-    """'dataset' may also name the sources of the images."""
+    """Whether the values could be split codes. A column 'dataset' may name sources instead."""
     return column in named(table, r".*split|partition") or numbers(table[column]) is not None
 
 
 def _coordinates(table: pd.DataFrame) -> list[str]:
     def measured(pattern: str) -> list[str]:
         fitting = named(table, pattern)
-        return [c for c in fitting if numbers(table[c]) is not None and not _all_flags(table[c])]
+        return [c for c in fitting if numbers(table[c]) is not None and _flag_share(table[c]) < 1]
 
     across, down = measured(AXIS.format("x")), measured(AXIS.format("y"))
     return [*across, *down, *measured(EXTENT)] if across and down else []
@@ -183,9 +182,5 @@ def _is_no_label(cells: pd.Series) -> bool:
     return distinct > 0.5 * len(filled) or bool((values % 0.5 > 0).mean() > 0.5)
 
 
-def _all_flags(cells: pd.Series) -> bool:
-    return bool(flags(cells).isin(["0", "1", ""]).all())
-
-
-def _mostly_flags(cells: pd.Series) -> bool:
-    return flags(cells).isin(["0", "1", ""]).mean() >= 0.9
+def _flag_share(cells: pd.Series) -> float:
+    return flags(cells).isin(["0", "1", ""]).mean()

@@ -2,30 +2,22 @@
 
 import ast
 import posixpath
+from bisect import bisect_left
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from evenhand.trainables.data.options import Options, as_list
-from evenhand.trainables.data.readers.assembly.labels import canonical, relabelled
-from evenhand.trainables.data.readers.files.matching import Matcher
+from evenhand.trainables.data.readers.files.matching import Matcher, folder_matcher
 from evenhand.trainables.data.readers.files.split_words import split_in_cell
-from evenhand.trainables.data.readers.files.tree import Tree
 from evenhand.trainables.data.readers.folders.selection import Selection
-from evenhand.trainables.data.readers.listing import AND, Listing, new_rows
-from evenhand.trainables.data.readers.readings import Reading, choose
-from evenhand.trainables.data.readers.tables import columns
-from evenhand.trainables.data.readers.tables.image_columns import (
-    Folders,
-    folders_meant,
-    image_readings,
-    is_data,
-)
+from evenhand.trainables.data.readers.listing import AND, Listing, Reading, choose, new_rows
+from evenhand.trainables.data.readers.tables import columns, image_columns
+from evenhand.trainables.data.spelling import canonical, relabelled
 from evenhand.trainables.data.tables import HeaderTest, numbered
 from evenhand.trainables.errors import InputError, some
 
@@ -34,20 +26,16 @@ MAX_LIST = 10_000  # characters
 
 
 class TableReader:
-    """Reads the tables of one data set: one for each split, or one under the split ''."""
+    """Reads a data set's label tables. `tables` maps splits to files, or '' to the only file."""
 
     def __init__(
-        self,
-        tree: Tree,
-        selection: Selection,
-        tables: Mapping[str, str],
-        options: Options,
-        moved: str = "",
+        self, selection: Selection, tables: Mapping[str, str], options: Options, moved: str = ""
     ) -> None:
-        self._tree, self._selection, self._tables, self._options = tree, selection, tables, options
-        self._files = Matcher(selection.images, selection.left_out, moved)
-        self._folders = Folders(selection.kept)
-        self._readings: list[Reading] = []
+        self._tree, self._selection = selection.tree, selection
+        self._tables, self._options = tables, options
+        self._files = Matcher(self._tree.images, selection.left_out, moved)
+        self._folders = folder_matcher(selection.kept)
+        self._listing = Listing(new_rows(), guessed_labels=not options.label_column)
         names = [Path(file).name for file in tables.values()]
         if len(set(names)) < len(names):
             names = [f"{split}'s {name}" for split, name in zip(tables, names, strict=True)]
@@ -56,7 +44,7 @@ class TableReader:
     def joined(self) -> pd.DataFrame:
         """All rows, indexed by split and line."""
         expected, header = _given_columns(self._options), self._options.header
-        test: HeaderTest = partial(is_data, files=self._files, folders=self._folders)
+        test: HeaderTest = partial(image_columns.is_data, files=self._files, folders=self._folders)
         if header is False:
             test = _as_wide
         tables: list[pd.DataFrame] = []
@@ -68,7 +56,7 @@ class TableReader:
             headers.append(list(table.columns) != numbered(table.shape[1]))
             if not headers[-1] and header is None:
                 step = f"{name} has no header, so its columns are called 'column 1' and so on."
-                self._readings.append(Reading(step=step))
+                self._listing.steps.append(step)
             if tables and not all(headers) and table.shape[1] == tables[0].shape[1]:
                 table.columns = tables[0].columns
             expected = [*table.columns, *expected]
@@ -76,15 +64,17 @@ class TableReader:
             lines = [f"{prefix}line {line}" for line in table.index]
             tables.append(table.set_axis(pd.MultiIndex.from_product([[split], lines])))
         if len(set(headers)) == 1:
-            self._readings.append(Reading({"header": headers[0]}))
+            self._listing.keys["header"] = headers[0]
         return pd.concat(tables).fillna("")
 
     def listing(self, table: pd.DataFrame) -> Listing:
-        keys = self._choose_columns(table)
+        """Lists the images of `joined()`, or of the part of it that a named data set keeps."""
+        self._choose_columns(table)
+        listing, keys = self._listing, self._listing.keys
         images, labels = as_list(keys["image_column"]), as_list(keys["label_column"])
-        group, split = keys["group_column"], keys["split_column"]
+        group, split = keys.get("group_column"), keys.get("split_column")
         files, lines = table.index.get_level_values(0), table.index.get_level_values(1)
-        label, indicators, faults = _labels(table[labels], self._options)
+        label, listing.indicators, faults = _labels(table[labels], self._options)
         shared = {"where": lines, "label": label, "detail": faults}
         shared["split"] = table[split] if split else files
         if group or len(images) > 1:
@@ -95,10 +85,8 @@ class TableReader:
 
         chosen = {"images": images, "labels": labels, "groups": group, "splits": split}
         said = "; ".join(f"{role} from {some(as_list(c))}" for role, c in chosen.items() if c)
-        listing = Listing(rows, indicators, [f"Read {len(table):,} rows of {self._title}: {said}."])
-        listing.take(*self._readings)
-        listing.table = table.set_axis(lines)
-        listing.guessed_labels = not self._options.label_column
+        listing.steps.insert(0, f"Read {len(table):,} rows of {self._title}: {said}.")
+        listing.rows, listing.table = rows, table.set_axis(lines)
         listing.several = bool(rows["label"].str.contains(AND, regex=False).any())
         listing.flag(rows["name"] == "", "row without an image")
         listing.flag(rows["detail"] != "", NOT_A_FLAG, rows["detail"])
@@ -109,7 +97,7 @@ class TableReader:
         beside = {s: posixpath.dirname(self._tree.name_of(f)) for s, f in self._tables.items() if s}
         near = [beside.get(split, "") for split in files] * len(images)
         per_folder = keys.get("row_per") == "folder"
-        matcher = self._folders.matcher if per_folder else self._files
+        matcher = self._folders if per_folder else self._files
         listing.locate(map(matcher.find, rows["name"], splits, near))
         if per_folder:
             self._open_folders(listing, group=not group)
@@ -117,28 +105,27 @@ class TableReader:
             self._leave_out(listing)
         return listing
 
-    def _choose_columns(self, table: pd.DataFrame) -> dict[str, Any]:
-        """The keys that name each column: the user's, else the only possible ones."""
+    def _choose_columns(self, table: pd.DataFrame) -> None:
+        """Puts each column's name in the listing's keys: the user's, else the only possible one."""
         options, title, given = self._options, self._title, _given_columns(self._options)
         elsewhere = options.group_column if options.group_table else None
         columns.require(table, [column for column in given if column != elsewhere], title)
-        images = self._image_reading(table)
+        unlabelled = table.drop(columns=as_list(options.label_column))
+        images = self._image_reading(table, unlabelled)
         taken = [*as_list(images.keys["image_column"]), *as_list(options.label_column)]
         others = table.drop(columns=taken)
 
         split = Reading({"split_column": options.split_column})
         if options.split_column is None:
-            by_file = "" not in self._tables
-            readings = columns.split_readings(others, by_file or options.resplit)
+            readings = columns.split_readings(others, "" not in self._tables or options.resplit)
             split = choose(readings, f"Several columns of {title} hold splits, and they differ.")
-        group = None
         if options.group_column is not False and not (options.group_table or options.group_pattern):
-            unlabelled = table.drop(columns=as_list(options.label_column))
             group = options.group_column or columns.group_column(unlabelled)
+            self._listing.keys["group_column"] = group
 
         labels = Reading({"label_column": options.label_column})
         if not options.label_column:
-            used = {*taken, *given, group, columns.group_column(table)}
+            used = {*taken, *given, columns.group_column(table)}
             unused = table.drop(columns=[*used & set(table), *columns.split_columns(others)])
             readings = columns.label_readings(unused, bool(options.label_separator))
             could = some(key for r in readings if isinstance(key := r.keys["label_column"], str))
@@ -146,33 +133,24 @@ class TableReader:
                 f": it could be {could}." if could else ". For class folders, use {images: FOLDER}."
             )
             labels = choose(readings, doubt)
-        grouping = Reading({"group_column": group} if group else {})
-        self._readings += [images, labels, grouping, split]
-        keys = images.keys | labels.keys | {"group_column": group}
-        return keys | {"split_column": split.keys.get("split_column")}
+        for reading in (images, labels, split):
+            self._listing.take(reading)
 
-    def _image_reading(self, table: pd.DataFrame) -> Reading:
-        options, given = self._options, as_list(self._options.image_column)
-        if given and (options.row_per or len(given) > 1):
-            return Reading({"image_column": options.image_column, "row_per": options.row_per})
-        if given:
-            readings = folders_meant(table[given[0]], self._files, self._folders)
-            return choose(readings, f"The cells of {self._title} fit both folders and images.")
-        others = table.drop(columns=as_list(options.label_column))
-        readings, doubt = image_readings(
-            others if others.shape[1] else table,
-            self._files,
-            self._folders,
-            self._title,
-            self._tree.place,
+    def _image_reading(self, table: pd.DataFrame, unlabelled: pd.DataFrame) -> Reading:
+        options, title, files, folders = self._options, self._title, self._files, self._folders
+        if given := as_list(options.image_column):
+            if options.row_per or len(given) > 1:
+                return Reading({"image_column": options.image_column, "row_per": options.row_per})
+            readings = image_columns.named_column_readings(table[given[0]], files, folders)
+            return choose(readings, f"The cells of {title} fit both folders and images.")
+        searched = unlabelled if unlabelled.shape[1] else table
+        readings, doubt = image_columns.image_readings(
+            searched, files, folders, title, self._tree.place
         )
-        if options.row_per:
-            meant = [r for r in readings if r.keys.get("row_per", "image") == options.row_per]
-            if readings and not meant:
-                raise InputError(
-                    f"With `row_per`, name the column of {self._title} as `image_column`."
-                )
-            readings = meant
+        if options.row_per and readings:
+            readings = [r for r in readings if r.keys.get("row_per", "image") == options.row_per]
+            if not readings:
+                raise InputError(f"With `row_per`, name the column of {title} as `image_column`.")
         return choose(readings, doubt)
 
     def _splits(self, cells: pd.Series) -> pd.Series:
@@ -185,17 +163,16 @@ class TableReader:
 
     def _open_folders(self, listing: Listing, group: bool) -> None:
         """Makes a row for each image in a row's folder."""
-        rows, folders = listing.rows, listing.rows["file"]
+        rows, folders, images = listing.rows, listing.rows["file"], self._selection.kept
         if group:
             rows["group"] = folders
-        inside = [list(self._folders.inside(folder)) if folder else [""] for folder in folders]
+        inside = [_inside(folder, images) if folder else [""] for folder in folders]
         rows = rows.assign(file=inside).explode("file", ignore_index=True).astype(str)
         listing.rows = rows.assign(name=rows["file"].where(rows["file"] != "", rows["name"]))
         listing.steps.append(
             f"Each row labels a folder. Its {(rows['file'] != '').sum():,} images got their "
             f"folder's label{', and each folder is a group' * group}."
         )
-        listing.take(self._selection.stated(self._options))
 
     def _leave_out(self, listing: Listing) -> None:
         """Drops the rows of images that are not wanted."""
@@ -211,9 +188,13 @@ class TableReader:
                 )
                 (listing.warnings if part in selection.extras else listing.steps).append(sentence)
                 listing.drop(named)
-        listing.take(selection.stated(self._options))
         if listing.rows.empty:
             raise InputError(f"`include` and `exclude` leave no image of {self._title}.")
+
+
+def _inside(folder: str, images: list[str]) -> list[str]:
+    """The part of the sorted images that lies in the folder. In ASCII, '0' follows '/'."""
+    return images[bisect_left(images, f"{folder}/") : bisect_left(images, f"{folder}0")]
 
 
 def _as_wide(row: list[str], below: list[list[str]]) -> bool:
@@ -221,14 +202,8 @@ def _as_wide(row: list[str], below: list[list[str]]) -> bool:
 
 
 def _given_columns(options: Options) -> list[str]:
-    values = (
-        options.image_column,
-        options.label_column,
-        options.group_column,
-        options.split_column,
-        options.clean_label_column,
-    )
-    return [column for value in values for column in as_list(value)]
+    roles = ("image", "label", "group", "split", "clean_label")
+    return [column for role in roles for column in as_list(getattr(options, f"{role}_column"))]
 
 
 def _labels(cells: pd.DataFrame, options: Options) -> tuple[list[str], list[str], list[str]]:
@@ -236,8 +211,8 @@ def _labels(cells: pd.DataFrame, options: Options) -> tuple[list[str], list[str]
     if cells.shape[1] == 1:
         return list(_lists(cells.iloc[:, 0])), [], [""] * len(cells)
 
-    if options.relabel:
-        cells = cells.apply(lambda column: relabelled(column, options).fillna(column))
+    if relabel := options.relabel:
+        cells = cells.apply(lambda column: relabelled(column, relabel).fillna(column))
     marks = cells.apply(columns.flags)
     if not (marks == "0").any(axis=None):  # only the positives were marked
         marks = marks.replace("", "0")
@@ -252,7 +227,7 @@ def _labels(cells: pd.DataFrame, options: Options) -> tuple[list[str], list[str]
 
 
 def _lists(cells: pd.Series) -> pd.Series:
-    """Cells such as ['Edema', 'Mass'] as lists of labels, if all are such."""
+    """Turns cells such as ['Edema', 'Mass'] into joined labels, if every cell is such a list."""
     lists = {"": ""}
     for cell in filter(None, cells.unique()):
         items = None
@@ -262,7 +237,7 @@ def _lists(cells: pd.Series) -> pd.Series:
         if not isinstance(items, list):
             return cells
         lists[cell] = AND + AND.join(map(str, items))
-    # Lists of 0 and 1 that are all as long are one-hot, and each is one class.
+    # Equally long lists of 0 and 1 are one-hot codes, so each whole list is one class.
     if len({label.count(AND) for label in lists.values() if label}) == 1 and all(
         set(label) <= {AND, "0", "1", "."} for label in lists.values()
     ):

@@ -30,7 +30,7 @@ def warning(form, count=120, classes=("benign", "tumour")):
     names = sorted(files)
     rows = new_rows(name=names, file=names, label=map(labels.get, names))
     sides = np.random.default_rng(0).choice(3, len(names), p=[0.6, 0.1, 0.3])
-    return unused_groups(Listing(rows), rows, sides, {}, Options()).warning, files
+    return unused_groups(Listing(rows), rows, sides, {}, Options()), files
 
 
 @pytest.mark.parametrize(

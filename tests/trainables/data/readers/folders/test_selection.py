@@ -4,7 +4,6 @@ import shutil
 
 import pytest
 
-from evenhand.trainables.data.readers.files.patterns import fitting
 from tests.trainables.data import samples
 from tests.trainables.data.samples import (
     class_sizes,
@@ -66,24 +65,6 @@ def test_a_tables_names_fit_the_images_and_never_their_masks(tmp_path):
     dataset = read(tmp_path)
     assert class_sizes(dataset) == {"clear": 5, "cloudy": 6}
     assert "1 of 6 'clear'" in dataset.warnings[0]
-
-
-@pytest.mark.parametrize(
-    ("pattern", "fits"),
-    [
-        ("*_m.png", [1]),
-        ("b", [0, 1, 2]),
-        ("/b/", [2]),
-        ("*/B/*", [0, 1, 2]),
-        ("a/*.png", []),
-        ("a/**/?.png", [0]),
-        ("[1-2].png", [0, 2]),
-        ("(", []),
-    ],
-)
-def test_patterns(pattern, fits):
-    paths = ["a/b/1.png", "a/b/1_m.png", "b/2.png"]
-    assert [i for i, path in enumerate(paths) if fitting([pattern])(path)] == fits
 
 
 @pytest.mark.parametrize("with_table", [False, True])

@@ -1,6 +1,6 @@
-"""What release 0.1.0 read rightly keeps its images, order and splits, and draws no warning.
+"""Ordinary inputs keep their images, order and splits, and draw no warning.
 
-The fingerprints are that release's. A stored study resumes only while they hold.
+A stored study resumes only while these fingerprints hold.
 """
 
 import pytest
@@ -59,9 +59,9 @@ INPUTS = {
 
 
 @pytest.mark.parametrize("name", INPUTS)
-def test_an_ordinary_input_is_read_as_it_was(tmp_path, name):
-    write, then = INPUTS[name]
+def test_an_ordinary_input_keeps_its_fingerprints(tmp_path, name):
+    write, recorded = INPUTS[name]
     write(tmp_path)
     dataset = read(tmp_path)
-    assert " ".join(value[:6] for value in dataset.fingerprints.values()) == then
+    assert " ".join(value[:6] for value in dataset.fingerprints.values()) == recorded
     assert dataset.warnings == ()
