@@ -48,7 +48,7 @@ def trainable(config: dict[str, Any], exchange: Exchange | None = None) -> None:
 
     def report(trainer: Trainer) -> None:
         if trainer.config is run:  # not its parent's epochs
-            tune.report({**trainer.history.curve[-1].to_dict(), "objective": trainer.objective()})
+            tune.report({**trainer.history.curve[-1].to_dict(), "objective": trainer.val_score()})
 
     shared = {**run.to_dict(), "method": {"parts": ()}, "recipe": {}, "parent": None, "seed": 0}
     with permission(trust_code=True):  # the caller's own program made the configuration

@@ -7,7 +7,6 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
-from evenhand.trainables.backbones import compiled
 from evenhand.trainables.backbones.finetuning import frozen_weights
 from evenhand.trainables.data.sealed import Sealed
 
@@ -18,7 +17,8 @@ class Network(nn.Module):
     mean: Tensor
     std: Tensor
     reduced_dtype = torch.bfloat16
-    compiled_batches: frozenset[int] = frozenset()  # the sizes that train through torch.compile
+    # Calls the encoder in training steps, if the run is compiled.
+    compiled_call: Callable[[nn.Module, Tensor], Tensor] | None = None
 
     def __init__(
         self,
@@ -45,10 +45,9 @@ class Network(nn.Module):
 
     def features(self, images: Tensor) -> Tensor:
         images = self.normalise(images)
-        learns = self.training and torch.is_grad_enabled()
         with self.autocast():
-            if learns and len(images) in self.compiled_batches:
-                return compiled.encode(self.encoder, images).float()
+            if self.compiled_call and self.training and torch.is_grad_enabled():
+                return self.compiled_call(self.encoder, images).float()
             return self.encoder(images).float()
 
     def forward(self, images: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -13,9 +14,6 @@ from torch.optim import Optimizer
 from evenhand.trainables.backbones.network import Network
 from evenhand.trainables.data.loader import Batch, Loader
 from evenhand.trainables.recipe import Finetune, Recipe, Role
-from evenhand.trainables.training.loss_scale import LossScale
-from evenhand.trainables.training.optimizers import make_optimizer
-from evenhand.trainables.training.torch_internals import backward
 
 BLENDED = "features are blended in place of images"  # a `head_note`
 
@@ -37,6 +35,7 @@ class Setting:
     noise_rate: float | None  # as stated; only for methods that declare `needs_noise_rate`
     input_size: tuple[int, int]
     new_network: Callable[..., Network]  # takes a recipe, for another `finetune` than the run's
+    new_optimizer: Callable[..., Optimizer]
     parent: "Method | None" = None
 
 
@@ -68,7 +67,7 @@ class Method(nn.Module):
         epoch: The current epoch, from 0.
         progress: The share of the run that is done, from 0 to 1.
         setting: The recipe, the classes, the stated noise rate and `new_network()`.
-        train_loader: Makes batches of the training split. `train_feed` is the same object.
+        train_loader: Makes batches of the training split.
 
     Example:
         >>> class Tempered(Method):
@@ -120,9 +119,8 @@ class Method(nn.Module):
         self.events: dict[str, Tensor | float] = {}
         self.selection: Tensor | None = None
         self.train_loader: Loader
-        self.train_feed: Loader
         self.optimizers: list[Optimizer] = []
-        self._loss_scale: LossScale | None = None  # set by the loop, in float16
+        self._backward_pass: Callable[[Tensor, Iterable[Tensor]], None]  # set by the loop
 
         hot = self.labels if self.multilabel else F.one_hot(self.labels, self.num_classes)
         # A class without images counts as one, which keeps weights and logarithms finite.
@@ -297,14 +295,15 @@ class Method(nn.Module):
 
     def optimizer(self, parameters: Iterable[Any], **options: Any) -> Optimizer:
         """The recipe's optimizer. Options: `lr_scale`, or torch's own such as `weight_decay`."""
-        return make_optimizer(parameters, self.setting.recipe, **options)
+        return self.setting.new_optimizer(parameters, **options)
 
     def _backward(self, loss: Tensor, *other_leaves: Tensor) -> None:
         """`loss.backward()`, with loss scaling in float16."""
-        if self._loss_scale:
-            self._loss_scale.backward(loss, (*self.parameters(), *other_leaves))
-        else:
-            backward(loss)
+        self._backward_pass(loss, chain(self.parameters(), other_leaves))
+
+    def _schedule(self) -> tuple[float, float]:
+        """The share of the learning-rate schedule that is done, and a factor on the rate."""
+        return self.progress, 1
 
     def apply_gradients(self) -> None:
         """Take a step with every optimizer."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,9 @@ from evenhand.trainables.features.encoding import encoder_of
 from evenhand.trainables.methods.base import Method, Setting
 from evenhand.trainables.methods.registry import method_class
 from evenhand.trainables.recipe import Recipe
+from evenhand.trainables.training import compiled
 from evenhand.trainables.training.device import seed_everything, settle_precision
+from evenhand.trainables.training.optimizers import make_optimizer
 
 
 @dataclass(eq=False)
@@ -156,9 +159,9 @@ def build_method(
         network = networks(len(classes), reduced, own)
         if in_float16(config, device):
             network.reduced_precision, network.reduced_dtype = True, torch.float16
-        if config.compute.compile:  # other sizes are rare, and each takes a minute to compile
+        if config.compute.compile:
             batches = cut_into_batches(torch.arange(len(labels)), recipe.batch_size)
-            network.compiled_batches = frozenset(map(len, batches))
+            network.compiled_call = partial(compiled.encode, frozenset(map(len, batches)))
         return network
 
     setting = Setting(
@@ -170,6 +173,7 @@ def build_method(
         noise_rate=stated_rate(noise) if noise and method.needs_noise_rate else None,
         input_size=networks.size,
         new_network=new_network,
+        new_optimizer=partial(make_optimizer, recipe=recipe),
         parent=parent,
     )
     seed_everything(config.seed, 0, parent is not None)

@@ -6,22 +6,9 @@ from typing import Any, Literal, Self
 import numpy as np
 from torch import Tensor
 
+from evenhand.trainables.checkpoint_rules import LAST_EPOCHS, rule_epochs, rule_score
 from evenhand.trainables.config import Checkpoint
 from evenhand.trainables.records import Curve, Epoch
-
-LAST_EPOCHS = 5
-
-
-def rule_epochs(rule: Checkpoint, validation: list[float]) -> list[int]:
-    """The positions of the epochs whose mean is the score."""
-    count = len(validation)
-    if rule == "best_val":
-        return [int(np.argmax(validation))]  # ties keep the earlier
-    return list(range(count - min(LAST_EPOCHS, (count + 1) // 2), count))
-
-
-def objective_at(rule: Checkpoint, validation: list[float]) -> float:
-    return float(np.mean([validation[epoch] for epoch in rule_epochs(rule, validation)]))
 
 
 @dataclass
@@ -57,7 +44,7 @@ class History:
     def choose_candidate(self, rule: Checkpoint) -> int:
         """Make the curve that of the best candidate so far, and return its position."""
         curves = np.array(self.candidate_scores).T.tolist()
-        best = int(np.argmax([objective_at(rule, curve) for curve in curves]))
+        best = int(np.argmax([rule_score(rule, curve) for curve in curves]))
         self.curve = [replace(e, val=val) for e, val in zip(self.curve, curves[best], strict=True)]
         return best
 

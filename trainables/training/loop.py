@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from evenhand.analysis.metrics import Scores, detection_aurocs
+from evenhand.trainables.checkpoint_rules import rule_score
 from evenhand.trainables.config import RunConfig, Values
 from evenhand.trainables.data.dataset import EXTERNAL, class_positions
 from evenhand.trainables.data.loader import Loader, cut_into_batches
@@ -20,8 +21,8 @@ from evenhand.trainables.training import diagnostics
 from evenhand.trainables.training.candidates import predict_each
 from evenhand.trainables.training.context import RunContext, in_float16
 from evenhand.trainables.training.device import configure, seed_everything
-from evenhand.trainables.training.history import History, objective_at
-from evenhand.trainables.training.loss_scale import LossScale
+from evenhand.trainables.training.history import History
+from evenhand.trainables.training.loss_scale import backward_pass
 from evenhand.trainables.training.optimizers import apply_schedule, lr_factor
 
 LOOP_VERSION = 1  # raise it when results change, so that stored runs are not reused
@@ -59,9 +60,9 @@ class Trainer:
         self.method = context.untrained(config, parent)
         self._float16 = in_float16(config, context.networks.device)
         self._loaders: dict[str, Loader] = {}
-        # `train_feed` is the name that released methods know.
-        self.method.train_loader = self.method.train_feed = self._loader("train")
+        self.method.train_loader = self._loader("train")
         self.method.optimizers = self.method.make_optimizers()
+        self.method._backward_pass = backward_pass(self._float16)
         self.history = History()
         self._chosen: Values = {}
         self._groups = self.method.setting.class_groups.cpu().numpy()
@@ -82,14 +83,14 @@ class Trainer:
             finite_weights = self._weights()
             if self.config.task.checkpoint == "best_val" and history.epochs("best_val") == [epoch]:
                 history.best_weights = finite_weights
-            if self.objective() < dict(self.config.cutoffs).get(epoch + 1, -math.inf):
+            if self.val_score() < dict(self.config.cutoffs).get(epoch + 1, -math.inf):
                 return self._outcome("pruned")
             after_epoch(self)
         return self._outcome("ok")
 
-    def objective(self) -> float:
+    def val_score(self) -> float:
         """The validation score under the task's rule, if the run ended now."""
-        return objective_at(self.config.task.checkpoint, self.history.scores("val"))
+        return rule_score(self.config.task.checkpoint, self.history.scores("val"))
 
     def state(self) -> dict[str, Any]:
         """All that `restore` needs to go on from the end of the last epoch."""
@@ -110,7 +111,7 @@ class Trainer:
         seed_everything(self.config.seed, epoch + 1, self.config.parent is not None)
         method.epoch, method.progress = epoch, epoch / method.epochs
         method.events, method.selection = {}, None
-        method._loss_scale = LossScale() if self._float16 else None
+        method._backward_pass = backward_pass(self._float16)
         with torch.no_grad():
             method.eval().before_epoch(self._last_validation())
             batches = cut_into_batches(method.sample().cpu(), recipe.batch_size)
@@ -119,7 +120,8 @@ class Trainer:
         epochs, attributes = method.epochs, vars(method)  # a module is slow to set an attribute
         for number, indices in enumerate(batches):
             attributes["progress"] = (epoch + number / len(batches)) / epochs
-            apply_schedule(method.optimizers, lr_factor(recipe, method.progress))
+            done, scale = method._schedule()
+            apply_schedule(method.optimizers, scale * lr_factor(recipe, done))
             for optimizer in method.optimizers:
                 optimizer.zero_grad()
             if self.config.compute.compile:

@@ -1,19 +1,26 @@
 """Loss scaling, which keeps small gradients from rounding to zero in float16."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import torch
 from torch import Tensor, nn
 
+from evenhand.trainables.training.torch_internals import backward
+
 FIRST_SCALE = 2.0**16
 
 
-class LossScale:
-    """Leaves true gradients behind, so a method may read or change them as in any precision.
+def backward_pass(float16: bool) -> Callable[[Tensor, Iterable[Tensor]], None]:
+    """A function that takes a loss and the tensors that learn, and adds to their gradients."""
+    return LossScale().backward if float16 else lambda loss, _: backward(loss)
 
-    Where torch's `GradScaler` skips a step that overflowed, this repeats the backward pass at half
-    the scale. The loop makes a new one for each epoch, so a run resumes without its state.
+
+class LossScale:
+    """Stores unscaled gradients, so a method may read or change them as in any precision.
+
+    After an overflow it repeats the backward pass at half the scale, where torch's `GradScaler`
+    would skip the step. The loop makes a new one for each epoch, so the scale need not be saved.
     """
 
     def __init__(self) -> None:
@@ -26,11 +33,11 @@ class LossScale:
             found = torch.autograd.grad(
                 loss * self.scale, learning, retain_graph=True, allow_unused=True
             )
-            slopes = {leaf: g for leaf, g in zip(learning, found, strict=True) if g is not None}
-            if self.scale <= 1 or nn.utils.get_total_norm(slopes.values(), math.inf).isfinite():
-                break  # at a scale of 1, it is the run that diverged
+            gradients = {leaf: g for leaf, g in zip(learning, found, strict=True) if g is not None}
+            if self.scale <= 1 or nn.utils.get_total_norm(gradients.values(), math.inf).isfinite():
+                break  # an overflow at a scale of 1 means that the run diverged
             self.scale /= 2
-        for leaf, slope in slopes.items():
-            # Fused optimizers need a gradient that lies in memory as its weight does.
-            true = torch.div(slope, self.scale, out=torch.empty_like(leaf))
-            leaf.grad = true if leaf.grad is None else leaf.grad.add_(true)
+        for leaf, gradient in gradients.items():
+            # Fused optimizers need a gradient with the same memory layout as its weight.
+            unscaled = torch.div(gradient, self.scale, out=torch.empty_like(leaf))
+            leaf.grad = unscaled if leaf.grad is None else leaf.grad.add_(unscaled)

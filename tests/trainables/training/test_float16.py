@@ -45,7 +45,7 @@ def test_a_method_follows_its_float32_run(name):
     config = make_config(name, epochs=3, optimizer="sgd", lr=1e-2, batch_size=24)
     full = prepare(config, make_context((12, 8, 4))).run()
     half = prepare(replace(config, compute=HALF), make_context((12, 8, 4))).run()
-    assert 1 < half.method._loss_scale.scale <= FIRST_SCALE
+    assert 1 < half.method._backward_pass.__self__.scale <= FIRST_SCALE
     assert 0 < np.abs(half.test_probs - full.test_probs).max() < 0.02
 
 

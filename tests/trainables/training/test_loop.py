@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 import torch
 
+from evenhand.trainables.checkpoint_rules import rule_epochs
 from evenhand.trainables.config import Compute
 from evenhand.trainables.data import loader as loader
 from evenhand.trainables.data.loader import cut_into_batches
 from evenhand.trainables.methods.base import Method
 from evenhand.trainables.recipe import Recipe
 from evenhand.trainables.training import diagnostics
-from evenhand.trainables.training.history import rule_epochs
 from evenhand.trainables.training.loop import predict
 from evenhand.trainables.training.optimizers import lr_factor, make_optimizer
 from tests.support import make_config, make_context, prepare, train

@@ -7,12 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from evenhand.trainables.checkpoint_rules import rule_epochs
 from evenhand.trainables.data.loader import Batch
 from evenhand.trainables.methods.base import Method, Validation, needs_the_encoder
 from evenhand.trainables.methods.features.contrastive import nt_xent, projector
 from evenhand.trainables.methods.registry import register
-from evenhand.trainables.training.history import rule_epochs
-from evenhand.trainables.training.optimizers import apply_schedule, lr_factor
 
 EMBEDDING_WIDTH = 128
 BYOL_EMBEDDING_WIDTH = 256
@@ -46,20 +45,14 @@ class Pretraining(Method):
         for optimizer in self.optimizers:
             optimizer.state.clear()
 
-    def step(self, batch: Batch) -> Tensor:
-        apply_schedule(self.optimizers, self.stage_lr_factor())
-        return super().step(batch)
-
-    def stage_lr_factor(self) -> float:
-        """On one shared schedule, fine-tuning would get only the small rates at its end."""
-        recipe, pretraining = self.setting.recipe, self.epoch < self.pretrain_epochs
-        progress = self.progress
+    def _schedule(self) -> tuple[float, float]:
+        """Restart the schedule for fine-tuning, which would otherwise get only the small rates."""
+        progress, pretraining = self.progress, self.epoch < self.pretrain_epochs
         if self.params["restart_schedule"] and self.pretrain_epochs:
             boundary = self.pretrain_epochs / self.epochs
             start, end = (0, boundary) if pretraining else (boundary, 1)
             progress = (progress - start) / (end - start)
-        scale = self.params["pretrain_lr_scale"] if pretraining else 1
-        return scale * lr_factor(recipe, progress)
+        return progress, self.params["pretrain_lr_scale"] if pretraining else 1
 
     def loss(self, batch: Batch) -> Tensor:
         if self.epoch >= self.pretrain_epochs:

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import torch
 
-from evenhand.trainables.backbones import compiled
 from evenhand.trainables.config import Compute
+from evenhand.trainables.training import compiled
 from tests.support import make_config, make_context, prepare
 
 

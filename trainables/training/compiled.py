@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from evenhand.trainables.training.torch_internals import recompile_limit
 
 BACKEND = "inductor"
-# Each backbone, way of fine-tuning and batch size is one variant. Past its limit, torch would stop
-# compiling, and a run's result would depend on what its worker had run before.
+# Torch compiles one variant for each backbone, `finetune` and batch size. Past this limit it would
+# stop compiling, and a run's result would depend on what its worker had run before.
 MOST_VARIANTS = 1024
 
 
@@ -25,7 +25,10 @@ def _compiled(backend: str, graphs: bool) -> Callable[[nn.Module, Tensor], Tenso
     return torch.compile(_encode, backend=backend, dynamic=False, mode=mode)
 
 
-def encode(encoder: nn.Module, images: Tensor) -> Tensor:
+def encode(batch_sizes: frozenset[int], encoder: nn.Module, images: Tensor) -> Tensor:
+    """Compile only for `batch_sizes`. Other sizes are rare, and each takes a minute to compile."""
+    if len(images) not in batch_sizes:
+        return encoder(images)
     with recompile_limit(MOST_VARIANTS):
         features = _compiled(BACKEND, images.is_cuda)(encoder, images)
     return features.clone()  # a CUDA graph overwrites its output at the next step
