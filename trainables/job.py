@@ -17,12 +17,13 @@ import torch
 
 from evenhand.trainables import weights
 from evenhand.trainables.backbones.architecture import Architecture
-from evenhand.trainables.backbones.factory import HeadFactory, NetworkFactory
+from evenhand.trainables.backbones.factory import NetworkFactory
 from evenhand.trainables.backbones.probe import alike
 from evenhand.trainables.config import RunConfig
 from evenhand.trainables.data.dataset import Split
-from evenhand.trainables.data.loader import Views
 from evenhand.trainables.errors import InputError
+from evenhand.trainables.features.encoding import Views
+from evenhand.trainables.features.heads import HeadFactory
 from evenhand.trainables.job_files import (
     Exchange,
     StoreError,
@@ -98,7 +99,7 @@ def perform(job: Job, exchange: Exchange, report: Callable[[Curve], None]) -> Ru
     device = pick_device(job.cpu_only)
     try:
         configure(job.config.compute)
-        load = _feature_context if job.inputs.features else _context
+        load = _feature_context if job.inputs.features else _image_context
         context = load(job.inputs, exchange, device)
         outcome = _train(job, context, exchange, report)
         _send_results(job, outcome, context, exchange)
@@ -118,7 +119,7 @@ def perform(job: Job, exchange: Exchange, report: Callable[[Curve], None]) -> Ru
 
 def forget_inputs() -> None:
     """Frees what this worker keeps between runs."""
-    for kept in (_context, _feature_context, load_networks):
+    for kept in (_image_context, _feature_context, load_networks):
         kept.cache_clear()
     _last_parent.clear()
     _release_gpu_memory()
@@ -211,33 +212,25 @@ def _parent(
     return _last_parent[key]
 
 
-@lru_cache(maxsize=2)
-def _context(inputs: Inputs, exchange: Exchange, device: torch.device) -> RunContext:
-    splits = {}
+def _load_context(inputs: Inputs, exchange: Exchange, device: torch.device) -> RunContext:
+    splits, wanted = {}, inputs.files
     for name, images, labels in inputs.splits:
-        pixels = np.load(_input(exchange, images), mmap_mode="r")
         with np.load(_input(exchange, labels)) as columns:
-            splits[name] = Split(pixels, np.arange(len(pixels)), **columns)
+            rows = np.arange(len(columns["labels"]))
+            pixels = np.empty((len(rows), 0, 0, 0), np.uint8)
+            if images in wanted:
+                pixels = np.load(_input(exchange, images), mmap_mode="r")
+            splits[name] = Split(pixels, rows, **columns)
+    if files := {(split, views): _input(exchange, file) for split, views, file in inputs.features}:
+        return RunContext(splits, inputs.classes, HeadFactory.of_files(files, inputs.size, device))
     networks = load_networks(
         inputs.model, inputs.size, inputs.weights, inputs.probe, exchange, device
     )
     return RunContext(splits, inputs.classes, networks)
 
 
-@lru_cache(maxsize=32)  # it holds only labels and maps
-def _feature_context(inputs: Inputs, exchange: Exchange, device: torch.device) -> RunContext:
-    # Torch wants an array that could be written to. Its pages stay shared, since none ever is.
-    features = {
-        (split, views): np.load(_input(exchange, file), mmap_mode="c")
-        for split, views, file in inputs.features
-    }
-    splits = {}
-    for name, _, labels in inputs.splits:
-        with np.load(_input(exchange, labels)) as columns:
-            rows = np.arange(len(columns["labels"]))
-            splits[name] = Split(np.empty((len(rows), 0, 0, 0), np.uint8), rows, **columns)
-    heads = HeadFactory(next(iter(features.values())).shape[2], inputs.size, device)
-    return RunContext(splits, inputs.classes, heads, lambda *wanted: features[wanted])
+_image_context = lru_cache(maxsize=2)(_load_context)
+_feature_context = lru_cache(maxsize=32)(_load_context)  # these are small: labels and memory maps
 
 
 @lru_cache(maxsize=1)

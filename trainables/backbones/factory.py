@@ -9,29 +9,14 @@ from torch import Tensor, nn
 
 from evenhand.trainables.backbones import blocks, encoders
 from evenhand.trainables.backbones.architecture import Architecture, Size
-from evenhand.trainables.backbones.encoders import check_name, input_size, starting_weights
 from evenhand.trainables.backbones.finetuning import adapted, frozen_weights
-from evenhand.trainables.backbones.network import HeadNetwork, Network, memory_format
+from evenhand.trainables.backbones.network import Network, memory_format
 from evenhand.trainables.backbones.pooling import unwrapped
 from evenhand.trainables.backbones.probe import response
 from evenhand.trainables.recipe import Recipe
 from evenhand.trainables.weights import digest
 
-__all__ = ["HeadFactory", "NetworkFactory", "check_name", "input_size", "starting_weights"]
-
 FULL = Recipe()
-
-
-class HeadFactory:
-    """Makes networks for `finetune: head` on a worker that has the features and no encoder."""
-
-    weights_digest = None
-
-    def __init__(self, width: int, size: Size, device: torch.device) -> None:
-        self.width, self.size, self.device = width, size, device
-
-    def __call__(self, num_classes: int, reduced_precision: bool, recipe: Recipe) -> Network:
-        return HeadNetwork(self.width, num_classes).to(self.device)
 
 
 class NetworkFactory:
@@ -65,9 +50,7 @@ class NetworkFactory:
         self._templates = {0.0: encoder}  # by their rate of drop path
 
     def __call__(self, num_classes: int, reduced_precision: bool, recipe: Recipe = FULL) -> Network:
-        if recipe.finetune == "head":
-            frozen = self.frozen(reduced_precision)
-            return HeadNetwork(self.width, num_classes, frozen.features).to(self.device)
+        assert recipe.finetune != "head", "features.heads makes that network"
         if recipe.finetune != "full":
             encoder = adapted(self._placed(self._template(recipe.drop_path)), recipe)
         elif self.weights_digest:

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 
 from evenhand.trainables.backbones.finetuning import frozen_weights
-from evenhand.trainables.data.sealed import Sealed
 
 
 class Network(nn.Module):
@@ -53,6 +52,16 @@ class Network(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         return self.head(self.features(images))
 
+    def run_trunk(self, trunk: nn.Module, images: Tensor) -> Tensor:
+        """Run the first part of a `CutEncoder`, in the encoder's precision."""
+        images = self.normalise(images)
+        with self.autocast():
+            return trunk(images)
+
+    def run_tail(self, tail: nn.Module, hidden: Tensor) -> Tensor:
+        with self.autocast():
+            return tail(hidden).float()
+
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """Shares the frozen weights, and keeps the rates of `layer_decay`."""
         memo.update(frozen_weights(self))
@@ -61,25 +70,6 @@ class Network(nn.Module):
         for own, copied in zip(self.parameters(), twin.parameters(), strict=True):
             vars(copied).update(vars(own))
         return twin
-
-
-class HeadNetwork(Network):
-    """A classifier alone. It takes the features of a frozen encoder, where others take images.
-
-    With `encode` it takes images as well. That is a function and no module, so that no method can
-    change the encoder, and no run stores it.
-    """
-
-    def __init__(
-        self, width: int, num_classes: int, encode: Callable[[Tensor], Tensor] | None = None
-    ) -> None:
-        super().__init__(nn.Identity(), width, num_classes, [0.0], [1.0], reduced_precision=False)
-        self._encode = encode and torch.no_grad()(encode)
-
-    def features(self, images: Tensor | Sealed) -> Tensor:
-        if isinstance(images, Sealed):
-            return images.features
-        return self._encode(images) if images.ndim == 4 and self._encode else images
 
 
 def memory_format(on: Tensor | torch.device) -> torch.memory_format:

@@ -9,7 +9,6 @@ from timm import models
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from evenhand.trainables.backbones.network import Network
 from evenhand.trainables.errors import InputError
 
 Tail = Literal["last_block", "last_stage", "last_two_stages"]
@@ -64,17 +63,6 @@ class CutEncoder(nn.Module):
             shift = shift.flatten(1, 2)
             shift = F.pad(shift, (0, 0, hidden.shape[1] - shift.shape[1], 0))
         return hidden + shift.to(hidden.dtype)
-
-
-def run_trunk(net: Network, trunk: nn.Module, images: Tensor) -> Tensor:
-    images = net.normalise(images)
-    with net.autocast():
-        return trunk(images)
-
-
-def run_tail(net: Network, tail: nn.Module, hidden: Tensor) -> Tensor:
-    with net.autocast():
-        return tail(hidden).float()
 
 
 class _Tokens(nn.Module):

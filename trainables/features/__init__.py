@@ -1,5 +1,6 @@
-"""The features of a frozen encoder, on which `finetune: head` trains.
+"""Frozen heads: all that is particular to `finetune: head`.
 
-Takes a split and a backbone. Gives each image's features, which are computed once and then kept
-on disk.
+Such a run trains a classifier on the features of a frozen encoder. `encoding` computes the
+features, `cache` keeps them on disk, and `loader` makes batches of them. `heads` gives a run these
+batches and a network that takes them.
 """

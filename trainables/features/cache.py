@@ -22,9 +22,8 @@ from evenhand.trainables import disk_cache as disk
 from evenhand.trainables.backbones.architecture import Architecture, Size
 from evenhand.trainables.data.augment.from_file import FILE_VIEWS, texts_of
 from evenhand.trainables.data.dataset import Split
-from evenhand.trainables.data.loader import Views
 from evenhand.trainables.errors import InputError
-from evenhand.trainables.features.encoding import CHUNK_IMAGES, Chunk, Encoder
+from evenhand.trainables.features.encoding import CHUNK_IMAGES, Chunk, Encoder, Views
 from evenhand.trainables.own_files import OwnFiles
 from evenhand.trainables.user_code.outside import outside_digest
 

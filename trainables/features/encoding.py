@@ -1,4 +1,4 @@
-"""Computes features so that an image's depend on that image alone, and not on its neighbours."""
+"""Computes features. An image's features never depend on the other images in its batch."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -18,6 +18,18 @@ from evenhand.trainables.errors import InputError
 CHUNK_IMAGES = 256
 
 
+@dataclass(frozen=True, order=True)
+class Views:
+    """`count` random copies of each image under an augmentation. 0 means the evaluation view."""
+
+    augment: str
+    count: int = 0
+
+    @property
+    def numbers(self) -> list[int | None]:
+        return [*range(self.count)] or [None]
+
+
 @dataclass(frozen=True, eq=False)
 class Chunk:
     """Images whose features are wanted, in one view."""
@@ -29,24 +41,24 @@ class Chunk:
     augment_sources: tuple[dict[str, str], ...] = ()
 
 
-# Gives each chunk with its features, in any order.
+# A function that takes chunks, and yields each with its features, in any order.
 Encoder = Callable[[Iterable[Chunk]], Iterable[tuple[Chunk, np.ndarray]]]
 
 
 def encoder_of(networks: NetworkFactory, reduced_precision: bool) -> Encoder:
-    """Encodes in this process."""
+    """An `Encoder` that works in this process."""
     return lambda chunks: ((chunk, encode(chunk, networks, reduced_precision)) for chunk in chunks)
 
 
 @torch.no_grad()
 def encode(chunk: Chunk, networks: NetworkFactory, reduced_precision: bool) -> np.ndarray:
-    """(N, D), in float32."""
+    """The chunk's features: (N, D), in float32."""
     for texts in chunk.augment_sources:
         from_file.register(texts)
     network, step, parts = networks.frozen(reduced_precision), batch_length(networks), []
     for start in range(0, len(chunk.pixels), step):
         images = _views(chunk, slice(start, start + step), networks.size).to(networks.device)
-        # Kernels round differently for batches of another size, so all get the same.
+        # Kernels round differently for batches of another size, so pad every batch to one size.
         padded = F.pad(images, (0, 0, 0, 0, 0, 0, 0, step - len(images)))
         parts.append(network.features(padded)[: len(images)].cpu())
     if not (features := torch.cat(parts)).isfinite().all():
@@ -57,7 +69,7 @@ def encode(chunk: Chunk, networks: NetworkFactory, reduced_precision: bool) -> n
 
 
 def batch_length(networks: NetworkFactory) -> int:
-    """A power of two, so that it divides a chunk."""
+    """The batch size for encoding: a power of two, so that it divides a chunk."""
     fitting = max(2, EVALUATION_PIXELS[networks.device.type] // math.prod(networks.size))
     return min(1 << fitting.bit_length() - 1, CHUNK_IMAGES // 4)
 

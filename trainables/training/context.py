@@ -1,31 +1,19 @@
-"""A task's data and a backbone's weights, ready on the device, and the method built from them."""
+"""Builds a run's method, from a task's data and a backbone that are ready on the device."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any
+from functools import cached_property, partial
 
 import numpy as np
 import torch
 
 from evenhand.analysis.metrics import class_groups
-from evenhand.trainables.backbones.factory import HeadFactory, NetworkFactory
 from evenhand.trainables.backbones.network import Network
-from evenhand.trainables.config import RunConfig, stated_rate
+from evenhand.trainables.config import Precision, RunConfig, stated_rate
 from evenhand.trainables.data.augment import from_file
-from evenhand.trainables.data.augment.views import evaluated_as
 from evenhand.trainables.data.dataset import Split
-from evenhand.trainables.data.loader import (
-    FeatureLoader,
-    Loader,
-    Views,
-    cut_into_batches,
-    label_tensor,
-    on_device_if_room,
-)
+from evenhand.trainables.data.loader import Loader, cut_into_batches, label_tensor
 from evenhand.trainables.errors import InputError
-from evenhand.trainables.features.cache import FeatureCache
-from evenhand.trainables.features.encoding import encoder_of
+from evenhand.trainables.features.heads import FeatureLoaders, Networks, make_network
 from evenhand.trainables.methods.base import Method, Setting
 from evenhand.trainables.methods.registry import method_class
 from evenhand.trainables.recipe import Recipe
@@ -36,32 +24,24 @@ from evenhand.trainables.training.optimizers import make_optimizer
 
 @dataclass(eq=False)
 class RunContext:
-    """Runs may share one of these. A trial's has no `test` and no `ood` split.
+    """The data and the backbone, which several runs may share.
 
-    `features` gives a split's features for `finetune: head`. Without it, they come from this
-    machine's cache, and are computed where they are missing.
+    A trial's context has no `test` and no `ood` split.
     """
 
     splits: dict[str, Split]
     classes: tuple[str, ...]
-    networks: NetworkFactory | HeadFactory
-    features: Callable[[str, Views], np.ndarray] | None = None
+    networks: Networks
     _loaders: dict[tuple[str, str], Loader] = field(default_factory=dict)
-    _features: dict[tuple[str, Views, bool], torch.Tensor] = field(default_factory=dict)
 
     def loader_for(self, split: str, config: RunConfig) -> Loader:
-        """The split as this run sees it: as images, or as features."""
+        """The loader of images or of features that this run needs."""
         method = method_class(config.method)
-        recipe, device = method.own_recipe(config.recipe), self.networks.device
+        recipe = method.own_recipe(config.recipe)
         if recipe.finetune != "head":
             return self.loader(split, recipe.augment)
-        reduced = settle_precision(config.compute.precision, device) == "bfloat16"
-        features = {
-            name: self._features_of(split, views, reduced)
-            for name, views in cached_views(method, recipe, split).items()
-        }
-        labels = self.splits[split].labels if split == "train" else None
-        return FeatureLoader(labels, features, recipe.augment, device, not method.blends_features)
+        reduced = run_precision(config, self.networks.device) == "bfloat16"
+        return self._feature_loaders.make(split, method, recipe, reduced)
 
     def loader(self, split: str, augment: str) -> Loader:
         if (split, augment) not in self._loaders:
@@ -78,26 +58,9 @@ class RunContext:
         labels = self.splits["train"].labels
         return build_method(config, self.classes, labels, self.networks, parent)
 
-    def _features_of(self, split: str, views: Views, reduced: bool) -> torch.Tensor:
-        if (split, views, reduced) not in self._features:
-            if self.features:
-                found = self.features(split, views)
-            else:
-                networks: Any = self.networks
-                cache = FeatureCache(
-                    networks.architecture, networks.features_digest, networks.size, reduced
-                )
-                found = cache.gather(self.splits[split], views, encoder_of(networks, reduced))
-            self._features[split, views, reduced] = on_device_if_room(found, self.networks.device)
-        return self._features[split, views, reduced]
-
-
-def cached_views(method: type[Method], recipe: Recipe, split: str) -> dict[str | None, Views]:
-    """The features that a head reads of a split, by augmentation. None is evaluation's view."""
-    views: dict[str | None, Views] = {None: Views(evaluated_as(recipe.augment))}
-    for name in sorted(method.augmentations(recipe)) if split == "train" else ():
-        views[name] = Views(name, 0 if name == "none" else recipe.cached_views)
-    return views
+    @cached_property
+    def _feature_loaders(self) -> FeatureLoaders:
+        return FeatureLoaders(self.splits, self.networks)
 
 
 def unsuited(method: type[Method], multilabel: bool, noise: dict | None) -> str | None:
@@ -115,25 +78,27 @@ def unsuited_finetune(method: type[Method], recipe: Recipe) -> str | None:
     return reason and f"{reason}, which `finetune: {recipe.finetune}` does not allow"
 
 
-def in_float16(config: RunConfig, device: torch.device) -> bool:
-    """A user's own `step` does not scale its loss, so that method stays in float32."""
+def run_precision(config: RunConfig, device: torch.device) -> Precision:
+    """The run's precision. Two kinds of run use float32 in place of float16.
+
+    A frozen head has no encoder to run. A user's own `step` does not scale its loss.
+    """
+    precision = settle_precision(config.compute.precision, device)
     method = method_class(config.method)
     steps = (vars(each)["step"] for each in method.__mro__ if "step" in vars(each))
-    return (
-        settle_precision(config.compute.precision, device) == "float16"
-        and method.own_recipe(config.recipe).finetune != "head"
-        and all(step.__module__.startswith("evenhand.trainables.methods.") for step in steps)
-    )
+    built_in = all(step.__module__.startswith("evenhand.trainables.methods.") for step in steps)
+    scaled = built_in and method.own_recipe(config.recipe).finetune != "head"
+    return "float32" if precision == "float16" and not scaled else precision
 
 
 def build_method(
     config: RunConfig,
     classes: tuple[str, ...],
     labels: np.ndarray,
-    networks: NetworkFactory | HeadFactory,
+    networks: Networks,
     parent: Method | None = None,
 ) -> Method:
-    """The untrained method. Without `parent`, a derived one stands on an untrained parent."""
+    """The untrained method. Without `parent`, a derived method gets an untrained parent."""
     for texts in config.augment_sources:
         from_file.register(texts)
     method, noise, device = method_class(config.method), config.task.noise, networks.device
@@ -153,11 +118,11 @@ def build_method(
             f"`finetune: {parent.setting.recipe.finetune}`."
         )
     counts = labels.sum(0) if labels.ndim == 2 else np.bincount(labels, minlength=len(classes))
-    reduced = settle_precision(config.compute.precision, device) == "bfloat16"
+    precision = run_precision(config, device)
 
     def new_network(own: Recipe = recipe) -> Network:
-        network = networks(len(classes), reduced, own)
-        if in_float16(config, device):
+        network = make_network(networks, len(classes), precision == "bfloat16", own)
+        if precision == "float16":
             network.reduced_precision, network.reduced_dtype = True, torch.float16
         if config.compute.compile:
             batches = cut_into_batches(torch.arange(len(labels)), recipe.batch_size)

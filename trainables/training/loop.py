@@ -19,7 +19,7 @@ from evenhand.trainables.methods.base import Method, Validation
 from evenhand.trainables.records import Epoch, RunRecord, Status
 from evenhand.trainables.training import diagnostics
 from evenhand.trainables.training.candidates import predict_each
-from evenhand.trainables.training.context import RunContext, in_float16
+from evenhand.trainables.training.context import RunContext, run_precision
 from evenhand.trainables.training.device import configure, seed_everything
 from evenhand.trainables.training.history import History
 from evenhand.trainables.training.loss_scale import backward_pass
@@ -58,7 +58,7 @@ class Trainer:
         configure(config.compute)
         self.config, self.context, self.rank_suspects = config, context, rank_suspects
         self.method = context.untrained(config, parent)
-        self._float16 = in_float16(config, context.networks.device)
+        self._float16 = run_precision(config, context.networks.device) == "float16"
         self._loaders: dict[str, Loader] = {}
         self.method.train_loader = self._loader("train")
         self.method.optimizers = self.method.make_optimizers()

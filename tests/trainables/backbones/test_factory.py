@@ -2,7 +2,8 @@ import pytest
 import timm
 import torch
 
-from evenhand.trainables.backbones.factory import NetworkFactory, input_size, starting_weights
+from evenhand.trainables.backbones.encoders import input_size, starting_weights
+from evenhand.trainables.backbones.factory import NetworkFactory
 from evenhand.trainables.backbones.small_maps import SmallMapConv2d
 from evenhand.trainables.config import Backbone
 from evenhand.trainables.errors import InputError

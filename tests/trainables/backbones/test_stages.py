@@ -3,7 +3,7 @@ import timm
 import torch
 
 from evenhand.trainables.backbones.network import Network
-from evenhand.trainables.backbones.stages import CutEncoder, run_tail, run_trunk
+from evenhand.trainables.backbones.stages import CutEncoder
 from evenhand.trainables.errors import InputError
 
 VIT = {"img_size": 32, "patch_size": 8, "embed_dim": 16, "depth": 8, "num_heads": 2}
@@ -68,7 +68,7 @@ def test_parts_run_as_the_network_does(reduced_precision):
     encoder, images = encoder_and_images("resnet")
     net = Network(encoder, 16, 3, (0.5, 0.4, 0.3), (0.2, 0.3, 0.4), reduced_precision)
     cut = CutEncoder(encoder, "last_stage", "test")
-    features = run_tail(net, cut.tail, run_trunk(net, cut.trunk, images))
+    features = net.run_tail(cut.tail, net.run_trunk(cut.trunk, images))
     torch.testing.assert_close(features, net.features(images), rtol=0, atol=0)
 
 

@@ -7,11 +7,11 @@ import pytest
 import torch
 
 from evenhand.trainables import disk_cache
-from evenhand.trainables.data.loader import Loader, Views
+from evenhand.trainables.data.loader import Loader
 from evenhand.trainables.errors import InputError
 from evenhand.trainables.features import cache as cache_module
 from evenhand.trainables.features.cache import FeatureCache
-from evenhand.trainables.features.encoding import encoder_of
+from evenhand.trainables.features.encoding import Views, encoder_of
 from tests.support import make_split, networks
 
 PLAIN, SPLIT = Views("none"), make_split((20, 10))

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from evenhand.trainables.backbones.stages import CutEncoder, Tail, run_tail, run_trunk
+from evenhand.trainables.backbones.stages import CutEncoder, Tail
 from evenhand.trainables.data.loader import Batch
 from evenhand.trainables.methods.base import Method
 from evenhand.trainables.methods.long_tail.margins import LDAMDRW
@@ -29,12 +29,9 @@ class Branched(Method):
         self.tails = nn.ModuleList(encoder.tail for encoder in encoders)
 
     def branch_features(self, images: Tensor, only: int | None = None) -> list[Tensor]:
-        if self.setting.recipe.finetune == "head":
-            hidden = self.net.features(images)
-        else:
-            hidden = run_trunk(self.net, self.net.encoder, images)
+        hidden = self.net.run_trunk(self.net.encoder, images)
         tails = self.tails if only is None else [self.tails[only]]
-        return [run_tail(self.net, tail, hidden) for tail in tails]
+        return [self.net.run_tail(tail, hidden) for tail in tails]
 
 
 @register(

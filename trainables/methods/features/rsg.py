@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from evenhand.trainables.backbones.stages import CutEncoder, run_tail, run_trunk
+from evenhand.trainables.backbones.stages import CutEncoder
 from evenhand.trainables.data.loader import Batch
 from evenhand.trainables.data.transfer import sent
 from evenhand.trainables.methods.base import Validation, needs_the_encoder
@@ -109,12 +109,12 @@ class RSG(LDAMDRW):
         centers = self.generator.centers
         sums = torch.zeros_like(centers[:, 0])
         for batch in self.train_loader.plain_batches():
-            maps = self.encoder.maps(run_trunk(self.net, self.encoder.trunk, batch.images)).float()
+            maps = self.encoder.maps(self.net.run_trunk(self.encoder.trunk, batch.images)).float()
             sums += F.one_hot(batch.labels, self.num_classes).T.float() @ maps.mean((2, 3))
         centers.add_((sums / self.counts[:, None] - centers.mean(1))[:, None])
 
     def loss(self, batch: Batch) -> Tensor:
-        hidden, labels = run_trunk(self.net, self.encoder.trunk, batch.images), batch.labels
+        hidden, labels = self.net.run_trunk(self.encoder.trunk, batch.images), batch.labels
         maps = self.encoder.maps(hidden.detach()).float()
         extra = self.params["cluster_weight"] * self.generator.cluster_loss(maps, labels)
         if not self.reweighting:
@@ -126,7 +126,7 @@ class RSG(LDAMDRW):
             labels = torch.cat([labels, labels[rare]])
             extra = extra + self.params["transfer_weight"] * transfer_loss
             self.count_event("generated_samples", len(rare))
-        return self.objective(run_tail(self.net, self.encoder.tail, hidden), labels) + extra
+        return self.objective(self.net.run_tail(self.encoder.tail, hidden), labels) + extra
 
     def partners(self, labels: Tensor) -> tuple[Tensor, Tensor] | None:
         """Positions in the batch. Each rare image gets an equal number of frequent partners."""
