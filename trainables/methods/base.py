@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, TypeVar
 
 import numpy as np
 import torch
@@ -15,7 +15,7 @@ from evenhand.trainables.backbones.network import Network
 from evenhand.trainables.data.loader import Batch, Loader
 from evenhand.trainables.recipe import Finetune, Recipe, Role
 
-BLENDED = "features are blended in place of images"  # a `head_note`
+BLENDED = "features are blended in place of images"  # the `head_note` of several methods
 
 
 def needs_the_encoder(reason: str) -> Mapping[Finetune, str]:
@@ -34,7 +34,7 @@ class Setting:
     class_groups: Tensor  # per class: 0 head, 1 medium, 2 tail
     noise_rate: float | None  # as stated; only for methods that declare `needs_noise_rate`
     input_size: tuple[int, int]
-    new_network: Callable[..., Network]  # takes a recipe, for another `finetune` than the run's
+    new_network: Callable[..., Network]  # give it a recipe to get another `finetune` than the run's
     new_optimizer: Callable[..., Optimizer]
     parent: "Method | None" = None
 
@@ -63,6 +63,8 @@ class Method(nn.Module):
         params: This run's value of each parameter.
         net: The network. `net.features(images)` gives (B, D), and `net.head` makes (B, K) of it.
         labels: The given training labels: (N,) class indices, or (N, K) of 0 and 1.
+        multilabel: Whether this task's labels are (N, K). The class attribute `multi_label`
+            declares that the method can handle such a task.
         counts: (K,) training images of each class. `prior` and `log_prior` follow from it.
         epoch: The current epoch, from 0.
         progress: The share of the run that is done, from 0 to 1.
@@ -88,20 +90,20 @@ class Method(nn.Module):
     needs_noise_rate: ClassVar[bool] = False
     trains: ClassVar[bool] = True
     default_parent: ClassVar[str | None] = None
-    # False where `self.net` alone does not give the method's logits.
+    # False if `self.net` alone does not give the method's logits.
     can_be_parent: ClassVar[bool] = True
     # Parameters that act only at prediction. See `set_prediction`.
     prediction_params: ClassVar[tuple[str, ...]] = ()
     # Methods that fill different slots can be combined; one without a slot stands alone.
     slot: ClassVar[Literal["sampler", "input", "criterion", "penalty", "update"] | None] = None
 
-    # The values of `finetune` that it cannot run with, each with the reason.
+    # The values of `finetune` that the method cannot run with, each with the reason.
     cannot_finetune: ClassVar[Mapping[Finetune, str]] = {}
-    # Where the way of fine-tuning is part of the method: its own, for each that a recipe may give.
+    # Maps the recipe's `finetune` to the one that the method uses in its place.
     finetune_instead: ClassVar[Mapping[Finetune, Finetune]] = {}
     # With `finetune: head`, `batch.images` can only be handed to a network, unless this is true.
     blends_features: ClassVar[bool] = False
-    # Ends the sentence "With a frozen encoder, ...", where it then departs from its paper.
+    # How the method then departs from its paper. It ends the sentence "With a frozen encoder, ...".
     head_note: ClassVar[str] = ""
 
     counts: Tensor
@@ -115,7 +117,7 @@ class Method(nn.Module):
         self.num_classes = len(setting.classes)
         self.multilabel = setting.labels.ndim == 2
         self.epoch = 0
-        self.progress = 0.0  # the share of the run that is done, updated at each step
+        self.progress = 0.0  # updated at each step
         self.events: dict[str, Tensor | float] = {}
         self.selection: Tensor | None = None
         self.train_loader: Loader
@@ -126,6 +128,7 @@ class Method(nn.Module):
         # A class without images counts as one, which keeps weights and logarithms finite.
         counts = hot.sum(0).float().clamp(min=1)
         prior = counts / counts.sum()
+        # Not nn.Buffer: assigning one of these to a saved buffer would stop that from being saved.
         for name, value in {"counts": counts, "prior": prior, "log_prior": prior.log()}.items():
             self.register_buffer(name, value, persistent=False)
         self.build()
@@ -137,7 +140,7 @@ class Method(nn.Module):
 
     @classmethod
     def roles(cls) -> frozenset[Role]:
-        """Decides which keys of the recipe it reads."""
+        """The method's roles, which decide which keys of the recipe it reads."""
         return frozenset(("derived",) if cls.default_parent else ())
 
     @classmethod
@@ -148,7 +151,7 @@ class Method(nn.Module):
 
     @classmethod
     def augmentations(cls, recipe: Recipe) -> set[str]:
-        """Those that its batches use. With `finetune: head`, their features are cached."""
+        """The augmentations that the method uses. With `finetune: head`, these are cached."""
         return {recipe.augment}
 
     # Hooks, in the order of their first call.
@@ -301,7 +304,7 @@ class Method(nn.Module):
         """`loss.backward()`, with loss scaling in float16."""
         self._backward_pass(loss, chain(self.parameters(), other_leaves))
 
-    def _schedule(self) -> tuple[float, float]:
+    def _lr_position_and_scale(self) -> tuple[float, float]:
         """The share of the learning-rate schedule that is done, and a factor on the rate."""
         return self.progress, 1
 
@@ -311,7 +314,7 @@ class Method(nn.Module):
             optimizer.step()
 
     def epoch_at(self, share: float) -> int:
-        """The epoch at which a stage begins. Both sides get one even in a very short run."""
+        """The epoch at which a stage begins. Even a short run has an epoch before and after."""
         if share <= 0 or share >= 1:
             return 0 if share <= 0 else self.epochs
         return min(max(round(share * self.epochs), 1), self.epochs - 1)
@@ -328,3 +331,20 @@ class Method(nn.Module):
         if self.selection is None:
             self.selection = torch.zeros(len(self.labels), dtype=torch.bool, device=self.device)
         self.selection[indices] = trusted
+
+
+REGISTERED: dict[str, type[Method]] = {}
+M = TypeVar("M", bound=type[Method])
+
+
+def register(name: str, family: str, paper: str) -> Callable[[M], M]:
+    """Decorates a built-in method, so that `registry` finds it by name."""
+
+    def add(method: M) -> M:
+        if name in REGISTERED:
+            raise ValueError(f"Two methods are named '{name}'.")
+        method.name, method.family, method.paper = name, family, paper
+        REGISTERED[name] = method
+        return method
+
+    return add

@@ -1,7 +1,6 @@
 """The baseline that every other method is compared with."""
 
-from evenhand.trainables.methods.base import Method
-from evenhand.trainables.methods.registry import register
+from evenhand.trainables.methods.base import Method, register
 
 
 @register("erm", "baseline", "Plain cross-entropy")

@@ -1,20 +1,23 @@
-"""The base of methods that start from another's trained network."""
+"""The base of methods that start from another method's trained network."""
 
 import copy
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import ClassVar, Self, TypeVar
 from weakref import WeakKeyDictionary
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from evenhand.trainables.data.loader import Batch, GivenBatch, Loader
 from evenhand.trainables.errors import InputError
 from evenhand.trainables.methods.base import Method
+from evenhand.trainables.methods.parts import CosineHead
 from evenhand.trainables.recipe import Role
 
-# Siblings that stand on one parent share its features for as long as a worker keeps it.
+Head = TypeVar("Head", nn.Linear, CosineHead)
+
+# Features by parent and split. Methods with the same parent share them while a worker keeps it.
 _FEATURES: WeakKeyDictionary[Method, WeakKeyDictionary[Loader, Tensor]] = WeakKeyDictionary()
 
 
@@ -41,7 +44,6 @@ class Derived(Method):
     family = "derived"
     default_parent: ClassVar[str | None] = "erm"
     can_be_parent = False
-    trains: ClassVar[bool] = True
 
     @property
     def parent(self) -> Method:
@@ -67,11 +69,11 @@ class Derived(Method):
 
     def make_optimizers(self) -> list[Optimizer]:
         learning = [parameter for parameter in self.parameters() if parameter.requires_grad]
-        return [self.optimizer(learning, lr_scale=self.params["lr_scale"])] if self.trains else []
+        return [self.optimizer(learning, lr_scale=self.params["lr_scale"])]
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
-        self.net.encoder.eval()  # frozen includes the batch-norm statistics
+        self.net.encoder.eval()  # this also freezes the batch-norm statistics
         return self
 
     def classify(self, features: Tensor) -> Tensor:
@@ -101,7 +103,18 @@ class Derived(Method):
 
     @cached_property
     def _known_features(self) -> WeakKeyDictionary[Loader, Tensor]:
-        """The siblings' too, unless this encoder was changed, or loaded from a saved model."""
+        """Shared by all methods with this parent, unless this encoder has other weights."""
         own, parents = self.net.encoder.state_dict(), self.parent.net.encoder.state_dict()
         same = own.keys() == parents.keys() and all(own[name].equal(parents[name]) for name in own)
         return _FEATURES.setdefault(self.parent if same else self, WeakKeyDictionary())
+
+
+def required_head(method: Derived, kind: type[Head]) -> Head:
+    """The method's classifier. Refuses a parent whose classifier is of another kind."""
+    if not isinstance(method.net.head, kind):
+        word = "cosine" if kind is CosineHead else "linear"
+        raise InputError(
+            f"'{method.name}' needs a parent with a {word} classifier, such as "
+            f"'{method.default_parent}'. That of '{method.parent.name}' is not {word}."
+        )
+    return method.net.head

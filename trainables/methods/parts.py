@@ -1,8 +1,13 @@
 """Pieces that several methods are made of."""
 
+from collections.abc import Callable
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+
+from evenhand.trainables.methods.base import Method
 
 
 class CosineHead(nn.Module):
@@ -25,19 +30,10 @@ def class_balanced_weights(counts: Tensor, beta: float) -> Tensor:
     return (weights / weights.mean()).float().to(counts.device)
 
 
-def resample(labels: Tensor, class_weights: Tensor) -> Tensor:
-    """As many indices as images, drawn with replacement. Each image has its class's weight."""
-    return draw_by_weight(class_weights[labels])
-
-
 def draw_by_weight(weights: Tensor) -> Tensor:
+    """As many indices as there are weights, drawn with replacement."""
     exact = weights.cpu().double()  # a long running sum in single precision loses small weights
     return torch.multinomial(exact, len(weights), replacement=True).to(weights.device)
-
-
-def ldam_margins(counts: Tensor, largest: float) -> Tensor:
-    """Margins that fall with the fourth root of the count, from `largest` for the rarest class."""
-    return largest * (counts.min() / counts) ** 0.25
 
 
 def draw_beta(alpha: float) -> float:
@@ -47,3 +43,26 @@ def draw_beta(alpha: float) -> float:
     # In single precision both gamma draws can underflow at a small alpha.
     concentration = torch.tensor(alpha, dtype=torch.float64)
     return torch.distributions.Beta(concentration, concentration).sample().item()
+
+
+def mix_up(images: Tensor, targets: Tensor, alpha: float) -> tuple[Tensor, Tensor]:
+    """MixUp with soft targets, in which each image keeps at least half of itself."""
+    share = draw_beta(alpha)
+    other_share = min(share, 1 - share)
+    others = torch.randperm(len(images), device=images.device)
+    return images.lerp(images[others], other_share), targets.lerp(targets[others], other_share)
+
+
+def count_small_set(method: Method, name: str, members: Tensor) -> None:
+    """Count an event if the mask `members` marks no image, or only one."""
+    size = members.sum()
+    method.count_event(f"{name}_empty", size == 0)
+    method.count_event(f"{name}_single", size == 1)
+
+
+def class_sums(method: Method, encode: Callable[[Tensor], Tensor]) -> Tensor:
+    """(K, D): the sum of what `encode` gives for each class's images, without augmentation."""
+    sums: Any = 0
+    for batch in method.train_loader.plain_batches():
+        sums += F.one_hot(batch.labels, method.num_classes).T.float() @ encode(batch.images)
+    return sums

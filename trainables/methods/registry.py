@@ -2,15 +2,14 @@
 
 import importlib
 import pkgutil
-from collections.abc import Callable
 from functools import cache
 from itertools import combinations
-from typing import Any, TypeVar
+from typing import Any
 
 from evenhand.trainables import methods
 from evenhand.trainables.config import MethodConfig
 from evenhand.trainables.errors import InputError, unknown
-from evenhand.trainables.methods.base import Method
+from evenhand.trainables.methods.base import REGISTERED, Method
 from evenhand.trainables.methods.from_file import class_of
 from evenhand.trainables.user_code import is_code
 
@@ -24,26 +23,12 @@ SLOT_NAMES = {
     "criterion": "the loss on the logits",
 }
 
-_REGISTERED: dict[str, type[Method]] = {}
-M = TypeVar("M", bound=type[Method])
-
-
-def register(name: str, family: str, paper: str) -> Callable[[M], M]:
-    def add(method: M) -> M:
-        if name in _REGISTERED:
-            raise ValueError(f"Two methods are named '{name}'.")
-        method.name, method.family, method.paper = name, family, paper
-        _REGISTERED[name] = method
-        return method
-
-    return add
-
 
 @cache
 def registered() -> dict[str, type[Method]]:
     for module in pkgutil.walk_packages(methods.__path__, f"{methods.__name__}."):
         importlib.import_module(module.name)
-    return _REGISTERED
+    return REGISTERED
 
 
 def part_classes(config: MethodConfig) -> list[type[Method]]:
@@ -58,7 +43,7 @@ def method_class(config: MethodConfig) -> type[Method]:
 
 
 def inherited(method: type[Method]) -> list[type[Method]]:
-    """The registered methods whose code this one runs, the nearest first."""
+    """The registered methods among the class and its bases, the nearest first."""
     return [base for base in method.__mro__ if base in registered().values()]
 
 

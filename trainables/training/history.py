@@ -1,4 +1,4 @@
-"""A run's epochs so far, and what the checkpoint rule makes of them."""
+"""A run's scores and predictions so far."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
@@ -41,8 +41,9 @@ class History:
             self.test_probs = {place: self.test_probs[place] for place in sorted(needed)}
             self.kept_val_probs = {k: v for k, v in self.kept_val_probs.items() if k in needed}
 
-    def choose_candidate(self, rule: Checkpoint) -> int:
-        """Make the curve that of the best candidate so far, and return its position."""
+    def choose_candidate(self, rule: Checkpoint, scores: list[float]) -> int:
+        """Add this epoch's scores. Return the best candidate, whose scores the curve then has."""
+        self.candidate_scores.append(scores)
         curves = np.array(self.candidate_scores).T.tolist()
         best = int(np.argmax([rule_score(rule, curve) for curve in curves]))
         self.curve = [replace(e, val=val) for e, val in zip(self.curve, curves[best], strict=True)]

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -18,7 +18,6 @@ from evenhand.trainables.data.loader import Loader, cut_into_batches
 from evenhand.trainables.methods.base import Method, Validation
 from evenhand.trainables.records import Epoch, RunRecord, Status
 from evenhand.trainables.training import diagnostics
-from evenhand.trainables.training.candidates import predict_each
 from evenhand.trainables.training.context import RunContext, run_precision
 from evenhand.trainables.training.device import configure, seed_everything
 from evenhand.trainables.training.history import History
@@ -35,7 +34,7 @@ class Outcome(RunRecord):
 
     method: Method  # holding the network that the rule keeps
     test_probs: np.ndarray | None  # (E, N, K), for the epochs that the rule uses
-    val_probs: np.ndarray | None  # the same, in a final run
+    val_probs: np.ndarray | None  # the same for validation, in a final run
     external_probs: dict[str, np.ndarray]  # (N, K) by split, of the network that the rule keeps
     train_probs: np.ndarray | None  # (N, K), the mean over all epochs, if asked for
 
@@ -61,7 +60,7 @@ class Trainer:
         self._float16 = run_precision(config, context.networks.device) == "float16"
         self._loaders: dict[str, Loader] = {}
         self.method.train_loader = self._loader("train")
-        self.method.optimizers = self.method.make_optimizers()
+        self.method.optimizers = self.method.make_optimizers() if self.method.epochs else []
         self.method._backward_pass = backward_pass(self._float16)
         self.history = History()
         self._chosen: Values = {}
@@ -116,11 +115,11 @@ class Trainer:
             method.eval().before_epoch(self._last_validation())
             batches = cut_into_batches(method.sample().cpu(), recipe.batch_size)
         method.train()
-        total = torch.zeros((), device=method.device)  # summed there, so that no step waits
-        epochs, attributes = method.epochs, vars(method)  # a module is slow to set an attribute
+        total = torch.zeros((), device=method.device)  # on the device, so that no step waits
+        epochs, attributes = method.epochs, vars(method)  # nn.Module.__setattr__ is slow
         for number, indices in enumerate(batches):
             attributes["progress"] = (epoch + number / len(batches)) / epochs
-            done, scale = method._schedule()
+            done, scale = method._lr_position_and_scale()
             apply_schedule(method.optimizers, scale * lr_factor(recipe, done))
             for optimizer in method.optimizers:
                 optimizer.zero_grad()
@@ -130,29 +129,25 @@ class Trainer:
         return total.item() / max(1, len(batches))
 
     def _evaluate(self, loss: float | None) -> bool:
-        """Add this state's scores to the history, unless it no longer predicts finite values."""
-        splits = [split for split in ("val", "test") if split in self.context.splits]
-        if candidates := self.config.candidates:  # only a trial has any, so `val` is all there is
-            each = predict_each(self.method, self._loader("val"), candidates)
-            probs = {"val": each[0]}
-        else:
-            probs = {split: predict(self.method, self._loader(split)) for split in splits}
-        # Test images have no say in what counts as diverged, nor so in any choice.
-        if not probs["val"].isfinite().all():
+        """Add the method's scores to the history. False if its predictions are not finite."""
+        method, history, candidates = self.method, self.history, self.config.candidates
+        loader = self._loader("val")
+        each = predict_each(method, loader, candidates) if candidates else [predict(method, loader)]
+        test = predict(method, self._loader("test")) if "test" in self.context.splits else None
+        # Only validation decides whether the run diverged, so that test images select nothing.
+        if not each[0].isfinite().all():
             return False
-        figures = {f"events/{name}": float(value) for name, value in self.method.events.items()}
-        if "test" in probs and not probs["test"].isfinite().all():
-            figures[NON_FINITE], probs["test"] = 1.0, probs["test"].nan_to_num(0.0)
-        scores = {s: self._scores(s, probs[s]).score(self.config.task.metric) for s in splits}
+        figures = {f"events/{name}": float(value) for name, value in method.events.items()}
+        if test is not None and not test.isfinite().all():
+            figures[NON_FINITE], test = 1.0, test.nan_to_num(0.0)
+        scores = [self._score("val", probs) for probs in each]
+        test_score = None if test is None else self._score("test", test)
         figures |= self._diagnose()
-        epoch = Epoch(len(self.history.curve) + 1, loss, scores["val"], scores.get("test"), figures)
-        self.history.add(epoch, probs["val"], probs.get("test"))
+        history.add(
+            Epoch(len(history.curve) + 1, loss, scores[0], test_score, figures), each[0], test
+        )
         if candidates:
-            task = self.config.task
-            self.history.candidate_scores.append(
-                [self._scores("val", p).score(task.metric) for p in each]
-            )
-            self._chosen = candidates[self.history.choose_candidate(task.checkpoint)]
+            self._chosen = candidates[history.choose_candidate(self.config.task.checkpoint, scores)]
         return True
 
     def _diagnose(self) -> dict[str, float]:
@@ -186,7 +181,7 @@ class Trainer:
         self.method.optimizers = []
         self.method.eval().zero_grad()
         test_probs = [history.test_probs[epoch] for epoch in used] if history.test_probs else []
-        # A run that an earlier release began has not kept these.
+        # A restored state may lack the validation probabilities.
         val_probs = [history.kept_val_probs[e] for e in used if e in history.kept_val_probs]
         summed = history.train_probs_sum
         outside = (name for name in self.context.splits if name.startswith(EXTERNAL))
@@ -217,7 +212,7 @@ class Trainer:
         return metrics | {"score_oracle": max(history.scores("test"))} | self._detection()
 
     def _detection(self) -> dict[str, float]:
-        """By the network that the rule keeps."""
+        """How well the network that the rule keeps tells foreign images from test images."""
         if "ood" not in self.context.splits:
             return {}
         known, foreign = (all_logits(self.method, self._loader(name)) for name in ("test", "ood"))
@@ -228,6 +223,9 @@ class Trainer:
             return None
         labels = self.context.splits["val"].labels
         return Validation(labels, self.history.val_probs.numpy(), self.history.curve[-1].val)
+
+    def _score(self, split: str, probs: Tensor) -> float:
+        return self._scores(split, probs).score(self.config.task.metric)
 
     def _scores(self, split: str, probs: Tensor) -> Scores:
         return Scores(
@@ -255,3 +253,16 @@ def all_logits(method: Method, loader: Loader, indices: Tensor | None = None) ->
 def predict(method: Method, loader: Loader, indices: Tensor | None = None) -> Tensor:
     """Class probabilities by the method's own rule, on the CPU."""
     return method.probabilities(all_logits(method, loader, indices)).cpu()
+
+
+@torch.no_grad()
+def predict_each(method: Any, loader: Loader, candidates: Sequence[Values]) -> list[Tensor]:
+    """(N, K) probabilities for each set of `prediction_params`, from one pass of the encoder."""
+    own = {name: method.params[name] for name in candidates[0]}
+    features = torch.cat([method.eval().features(batch) for batch in loader.plain_batches()])
+    probs = []
+    for values in candidates:
+        method.set_prediction(values)
+        probs.append(method.probabilities(method.classify(features).float()).cpu())
+    method.set_prediction(own)
+    return probs

@@ -5,9 +5,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from evenhand.trainables.data.loader import Batch
-from evenhand.trainables.methods.base import Method, needs_the_encoder
+from evenhand.trainables.methods.base import Method, needs_the_encoder, register
 from evenhand.trainables.methods.parts import CosineHead
-from evenhand.trainables.methods.registry import register
 
 
 def projector(inputs: int, hidden: int, outputs: int, batch_norm: bool = True) -> nn.Module:

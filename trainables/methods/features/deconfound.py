@@ -5,8 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from evenhand.trainables.data.loader import Batch
-from evenhand.trainables.methods.base import Method
-from evenhand.trainables.methods.registry import register
+from evenhand.trainables.methods.base import Method, register
 
 
 @register(
@@ -18,12 +17,11 @@ from evenhand.trainables.methods.registry import register
 class Deconfound(Method):
     can_be_parent = False
     prediction_params = ("removal",)
-    drift: Tensor
 
     def build(self) -> None:
         super().build()
         self.net.head = nn.Linear(self.net.width, self.num_classes, bias=False)
-        self.register_buffer("drift", torch.zeros(self.net.width))
+        self.drift: Tensor = nn.Buffer(torch.zeros(self.net.width))
 
     def objective(self, features: Tensor, labels: Tensor) -> Tensor:
         self.drift = self.params["drift_decay"] * self.drift + features.detach().mean(0)

@@ -6,10 +6,10 @@ from torch.nn import functional as F
 
 from evenhand.trainables.backbones.stages import CutEncoder, Tail
 from evenhand.trainables.data.loader import Batch
-from evenhand.trainables.methods.base import Method
+from evenhand.trainables.methods.base import Method, register
 from evenhand.trainables.methods.long_tail.margins import LDAMDRW
-from evenhand.trainables.methods.parts import CosineHead, resample
-from evenhand.trainables.methods.registry import register
+from evenhand.trainables.methods.long_tail.weighting import rebalanced
+from evenhand.trainables.methods.parts import CosineHead
 
 
 class Branched(Method):
@@ -48,15 +48,15 @@ class BBN(Branched):
 
     def sample(self) -> Tensor:
         # A weight of 1 / n² for each image gives its class a mass of 1 / n.
-        self.partners = resample(self.labels, self.counts**-2)
+        self.partners = rebalanced(self, 2)
         return super().sample()
 
     def loss(self, batch: Batch) -> Tensor:
         partner = self.train_loader.batch(self.partners[batch.indices])
         (plain,) = self.branch_features(batch.images, only=0)
-        (rebalanced,) = self.branch_features(partner.images, only=1)
+        (resampled,) = self.branch_features(partner.images, only=1)
         share = 1 - self.progress ** self.params["decay_power"]
-        logits = self.net.head(2 * torch.cat([share * plain, (1 - share) * rebalanced], 1))
+        logits = self.net.head(2 * torch.cat([share * plain, (1 - share) * resampled], 1))
         losses = self.criterion(logits, batch.labels), self.criterion(logits, partner.labels)
         return share * losses[0] + (1 - share) * losses[1]
 
@@ -90,8 +90,6 @@ class Experts(Branched):
     "Long-Tailed Recognition",
 )
 class SADE(Experts):
-    offsets: Tensor
-
     def build(self) -> None:
         super().build()
         self.add_experts(3)
@@ -99,7 +97,7 @@ class SADE(Experts):
         reversed_prior = ascending.flip(0)[order.argsort()]
         inverse = self.log_prior - self.params["inverse_strength"] * reversed_prior
         offsets = torch.stack([torch.zeros_like(inverse), self.log_prior, inverse])
-        self.register_buffer("offsets", offsets[:, None], persistent=False)
+        self.offsets = nn.Buffer(offsets[:, None], persistent=False)
 
     def loss(self, batch: Batch) -> Tensor:
         adjusted = self.expert_logits(batch) + self.offsets
@@ -124,7 +122,10 @@ class RIDE(Experts, LDAMDRW):
         return fit - self.params["diversity_weight"] * self.diversity(logits)
 
     def diversity(self, logits: Tensor) -> Tensor:
-        """The sum of each expert's divergence from their mean. Rare classes run cooler later."""
+        """The sum of each expert's divergence from the experts' mean.
+
+        Once re-weighting begins, rarer classes get lower temperatures.
+        """
         spread = self.params["temperature_spread"] if self.reweighting else 0
         temperatures = spread * self.num_classes * self.prior + 1 - spread
         temperatures = temperatures / temperatures.max()

@@ -4,12 +4,11 @@ import math
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
-from evenhand.trainables.methods.base import Validation
+from evenhand.trainables.methods.base import Validation, register
 from evenhand.trainables.methods.features.pretraining import Pretraining
-from evenhand.trainables.methods.registry import register
 
 DROPOUT_DRAWS = 10
 FEWEST_ANCHORS = 2
@@ -21,15 +20,11 @@ FEWEST_ANCHORS = 2
     "Ju et al. 2022, Flexible Sampling for Long-tailed Skin Lesion Classification",
 )
 class FlexSampling(Pretraining):
-    active: Tensor
-    best_score: Tensor
-    stalled_epochs: Tensor
-
     def build(self) -> None:
         super().build()
-        self.register_buffer("active", torch.ones(len(self.labels), dtype=torch.bool))
-        self.register_buffer("best_score", torch.tensor(-math.inf))
-        self.register_buffer("stalled_epochs", torch.tensor(0))
+        self.active: Tensor = nn.Buffer(torch.ones(len(self.labels), dtype=torch.bool))
+        self.best_score = nn.Buffer(torch.tensor(-math.inf))
+        self.stalled_epochs: Tensor = nn.Buffer(torch.tensor(0))
 
     def before_epoch(self, validation: Validation | None) -> None:
         super().before_epoch(validation)
@@ -77,7 +72,7 @@ class FlexSampling(Pretraining):
         return (ranks < quotas.clamp(min=1).to(self.device)[self.labels]) & ~self.active
 
     def disagreement(self, features: Tensor) -> Tensor:
-        """BALD: what the prediction's entropy exceeds that of single dropout draws by."""
+        """BALD: the entropy of the mean prediction minus the mean entropy, over dropout draws."""
         dropped = (F.dropout(features, self.params["dropout"]) for _ in range(DROPOUT_DRAWS))
         probs = torch.stack([self.net.head(each).softmax(1) for each in dropped])
         return torch.special.entr(probs.mean(0)).sum(1) - torch.special.entr(probs).sum(2).mean(0)

@@ -1,11 +1,10 @@
 """Penalties on the features, added to the loss on the logits."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
-from evenhand.trainables.methods.base import Method, needs_the_encoder
-from evenhand.trainables.methods.registry import register
+from evenhand.trainables.methods.base import Method, needs_the_encoder, register
 
 
 def squared_distances(points: Tensor) -> Tensor:
@@ -56,11 +55,10 @@ class RangeLoss(Method):
 class CenterLoss(Method):
     slot = "penalty"
     cannot_finetune = needs_the_encoder("its penalty moves the features")
-    centers: Tensor
 
     def build(self) -> None:
         super().build()
-        self.register_buffer("centers", torch.zeros(self.num_classes, self.net.width))
+        self.centers = nn.Buffer(torch.zeros(self.num_classes, self.net.width))
 
     def objective(self, features: Tensor, labels: Tensor) -> Tensor:
         offsets = features - self.centers[labels]
@@ -68,7 +66,7 @@ class CenterLoss(Method):
         if penalty.requires_grad:
             members = F.one_hot(labels, self.num_classes).T.float()
             move = members @ offsets.detach() / (1 + members.sum(1, keepdim=True))
-            # The penalty's gradient is its share of the loss: 1, or this label's part of a mix.
+            # The hook gets the penalty's weight in the loss: 1, or this label's share under mixup.
             penalty.register_hook(lambda share: self._move_centers(share * move))
         return super().objective(features, labels) + penalty
 

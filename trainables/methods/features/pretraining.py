@@ -9,9 +9,8 @@ from torch.nn import functional as F
 
 from evenhand.trainables.checkpoint_rules import rule_epochs
 from evenhand.trainables.data.loader import Batch
-from evenhand.trainables.methods.base import Method, Validation, needs_the_encoder
+from evenhand.trainables.methods.base import Method, Validation, needs_the_encoder, register
 from evenhand.trainables.methods.features.contrastive import nt_xent, projector
-from evenhand.trainables.methods.registry import register
 
 EMBEDDING_WIDTH = 128
 BYOL_EMBEDDING_WIDTH = 256
@@ -45,7 +44,7 @@ class Pretraining(Method):
         for optimizer in self.optimizers:
             optimizer.state.clear()
 
-    def _schedule(self) -> tuple[float, float]:
+    def _lr_position_and_scale(self) -> tuple[float, float]:
         """Restart the schedule for fine-tuning, which would otherwise get only the small rates."""
         progress, pretraining = self.progress, self.epoch < self.pretrain_epochs
         if self.params["restart_schedule"] and self.pretrain_epochs:
@@ -58,7 +57,7 @@ class Pretraining(Method):
         if self.epoch >= self.pretrain_epochs:
             return super().loss(batch)
         pretext, features = self.pretext(batch)
-        # The classifier follows the features, so that these epochs have a score too.
+        # The classifier learns on detached features, so that these epochs have a score too.
         return pretext + self.objective(features.detach(), batch.labels)
 
     def pretext(self, batch: Batch) -> tuple[Tensor, Tensor]:
@@ -89,7 +88,7 @@ class ConMix(Pretraining):
         groups = max(2, round(self.params["groups_per_image"] * images))
         tags = torch.randint(groups, (images,), device=self.device)
         members = F.one_hot(tags, groups).T.float()
-        # Sums do for means, since the loss normalises them.
+        # Sums can replace means, since the loss normalises them.
         mixed = members @ F.normalize(views, dim=2)
         return nt_xent(mixed, self.params["temperature"], present=members.any(1))
 
@@ -118,14 +117,11 @@ class MomentumTarget(Pretraining):
     "Chen et al. 2020, Improved Baselines with Momentum Contrastive Learning",
 )
 class MoCo(MomentumTarget):
-    queue: Tensor
-    queue_images: Tensor
-
     def build(self) -> None:
         super().build()
         length = self.params["queue_length"]
-        self.register_buffer("queue", F.normalize(torch.randn(length, EMBEDDING_WIDTH)))
-        self.register_buffer("queue_images", torch.full((length,), -1))
+        self.queue: Tensor = nn.Buffer(F.normalize(torch.randn(length, EMBEDDING_WIDTH)))
+        self.queue_images: Tensor = nn.Buffer(torch.full((length,), -1))
 
     def new_projector(self) -> nn.Module:
         return projector(self.net.width, self.net.width, EMBEDDING_WIDTH, batch_norm=False)
@@ -133,7 +129,7 @@ class MoCo(MomentumTarget):
     def pretext(self, batch: Batch) -> tuple[Tensor, Tensor]:
         self.follow(self.params["target_momentum"])
         first, second = two_views(batch)
-        # Were a query and its key normalised with the same images, that would give the pair away.
+        # Batch norm would reveal the pairs if a query and its key shared a group of images.
         groups = min(max(2, len(batch) // NORM_GROUP), len(batch) // 2)
         order = torch.randperm(len(batch), device=self.device)
         features = torch.cat([self.net.features(part) for part in first.tensor_split(groups)])

@@ -7,9 +7,9 @@ from torch.nn import functional as F
 from evenhand.trainables.backbones.stages import CutEncoder
 from evenhand.trainables.data.loader import Batch
 from evenhand.trainables.data.transfer import sent
-from evenhand.trainables.methods.base import Validation, needs_the_encoder
+from evenhand.trainables.methods.base import Validation, needs_the_encoder, register
 from evenhand.trainables.methods.long_tail.margins import LDAMDRW
-from evenhand.trainables.methods.registry import register
+from evenhand.trainables.methods.parts import class_sums
 
 JUDGE_WIDTH = 256
 
@@ -25,7 +25,7 @@ class Generator(nn.Module):
         self.transform = nn.Conv2d(channels, channels, 3, padding=1)
         nn.init.kaiming_normal_(self.transform.weight)
         width = min(channels, JUDGE_WIDTH)
-        # Do two maps show the same class?
+        # The judge predicts whether two maps show the same class.
         self.judge = nn.Sequential(
             nn.Conv2d(2 * channels, width, 1),
             nn.ReLU(),
@@ -36,7 +36,7 @@ class Generator(nn.Module):
         )
 
     def assignments(self, maps: Tensor, labels: Tensor) -> Tensor:
-        # Not `[labels]`: on several CPU threads its gradient is summed in no fixed order.
+        # Unlike `[labels]`, index_select sums its gradient in a fixed order on several threads.
         weight = self.assign_weight.index_select(0, labels)
         scores = torch.einsum("bkc,bc->bk", weight, maps.mean((2, 3)))
         return (scores + self.assign_bias.index_select(0, labels)).softmax(1)
@@ -61,7 +61,7 @@ class Generator(nn.Module):
     def transfer(
         self, maps: Tensor, labels: Tensor, frequent: Tensor, rare: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """What to add to each `rare` map, from its `frequent` partner, and the loss on that."""
+        """The shift that each `rare` map takes from its `frequent` partner, and its loss."""
         displacements = self.displacements(maps, labels)
         shift = self.transform(displacements[frequent])
         turn = 1 - F.cosine_similarity(shift, displacements[rare])
@@ -105,13 +105,14 @@ class RSG(LDAMDRW):
 
     @torch.no_grad()
     def settle_centers(self) -> None:
-        """Move each class's centers together onto its mean, which a short run has not reached."""
-        centers = self.generator.centers
-        sums = torch.zeros_like(centers[:, 0])
-        for batch in self.train_loader.plain_batches():
-            maps = self.encoder.maps(self.net.run_trunk(self.encoder.trunk, batch.images)).float()
-            sums += F.one_hot(batch.labels, self.num_classes).T.float() @ maps.mean((2, 3))
-        centers.add_((sums / self.counts[:, None] - centers.mean(1))[:, None])
+        """Shift each class's centers to the class's mean. A short run does not get them there."""
+
+        def mean_maps(images: Tensor) -> Tensor:
+            hidden = self.net.run_trunk(self.encoder.trunk, images)
+            return self.encoder.maps(hidden).float().mean((2, 3))
+
+        centers, means = self.generator.centers, class_sums(self, mean_maps) / self.counts[:, None]
+        centers.add_((means - centers.mean(1))[:, None])
 
     def loss(self, batch: Batch) -> Tensor:
         hidden, labels = self.net.run_trunk(self.encoder.trunk, batch.images), batch.labels
@@ -129,7 +130,7 @@ class RSG(LDAMDRW):
         return self.objective(self.net.run_tail(self.encoder.tail, hidden), labels) + extra
 
     def partners(self, labels: Tensor) -> tuple[Tensor, Tensor] | None:
-        """Positions in the batch. Each rare image gets an equal number of frequent partners."""
+        """Pairs of a frequent and a rare image, as positions. Rare images get equally many."""
         is_frequent = self.is_frequent[labels]
         frequent, rare = is_frequent.nonzero()[:, 0], (~is_frequent).nonzero()[:, 0]
         if not (len(frequent) and len(rare)):

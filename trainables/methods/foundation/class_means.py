@@ -1,43 +1,29 @@
-"""Classifiers made of each class's mean feature: as they are, and as LIFT's starting point."""
+"""Classifiers made of each class's mean feature: untrained, or as the start of LIFT."""
 
 import math
 from dataclasses import replace
 from typing import ClassVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
-from torch.optim import Optimizer
 
 from evenhand.trainables.backbones.blocks import repeated_blocks
 from evenhand.trainables.data.loader import Batch
-from evenhand.trainables.methods.base import Method
-from evenhand.trainables.methods.parts import CosineHead
-from evenhand.trainables.methods.registry import register
+from evenhand.trainables.methods.base import Method, register
+from evenhand.trainables.methods.parts import CosineHead, class_sums
 from evenhand.trainables.recipe import FINETUNES, Finetune, Recipe
 
-FAMILY = "foundation"
 LIFT_PAPER = "Shi et al. 2024, Long-Tail Learning with Foundation Model: Heavy Fine-Tuning Hurts"
 
 
-def class_sums(method: Method) -> Tensor:
-    """(K, D): the sum of each class's features, without augmentation."""
-    sums = torch.zeros(method.num_classes, method.net.width, device=method.device)
-    for batch in method.train_loader.plain_batches():
-        members = F.one_hot(batch.labels, method.num_classes).T.float()
-        sums += members @ method.net.features(batch.images)
-    return sums
-
-
-@register("class_mean", FAMILY, LIFT_PAPER)
+@register("class_mean", "foundation", LIFT_PAPER)
 class ClassMean(Method):
     """Nothing is trained: an image goes to the class whose mean feature is nearest by cosine."""
 
     trains = False
     can_be_parent = False
     finetune_instead: ClassVar[dict[Finetune, Finetune]] = dict.fromkeys(FINETUNES, "head")
-    origin: Tensor
-    unseen: Tensor
 
     @property
     def epochs(self) -> int:
@@ -50,14 +36,11 @@ class ClassMean(Method):
     def build(self) -> None:
         super().build()
         self.net.head = CosineHead(self.net.width, self.num_classes, self.params["scale"])
-        self.register_buffer("origin", torch.zeros(self.net.width))
-        self.register_buffer("unseen", self.labels.bincount(minlength=self.num_classes) == 0)
-
-    def make_optimizers(self) -> list[Optimizer]:
-        return []
+        self.origin: Tensor = nn.Buffer(torch.zeros(self.net.width))
+        self.unseen = nn.Buffer(self.labels.bincount(minlength=self.num_classes) == 0)
 
     def start(self) -> None:
-        sums = class_sums(self)
+        sums = class_sums(self, self.net.features)
         if self.params["centred"]:
             self.origin = sums.sum(0) / len(self.labels)
         means = sums / self.counts[:, None] - self.origin
@@ -68,9 +51,9 @@ class ClassMean(Method):
         return logits.masked_fill(self.unseen, -math.inf)
 
 
-@register("lift", FAMILY, LIFT_PAPER)
+@register("lift", "foundation", LIFT_PAPER)
 class LIFT(Method):
-    """Very narrow adapters, a cosine classifier that starts at the class means, and the prior."""
+    """Trains narrow adapters and a cosine classifier that starts at the class means."""
 
     finetune_instead: ClassVar[dict[Finetune, Finetune]] = {"full": "adapter"}
     head_note = "only the cosine classifier is trained, without adapters"
@@ -85,7 +68,7 @@ class LIFT(Method):
         self.net.head = CosineHead(self.net.width, self.num_classes, self.params["scale"])
 
     def start(self) -> None:
-        sums, weight = class_sums(self), self.net.get_parameter("head.weight")
+        sums, weight = class_sums(self, self.net.features), self.net.get_parameter("head.weight")
         weight.copy_(F.normalize(sums).where(sums.any(1, keepdim=True), weight))
 
     def criterion(self, logits: Tensor, labels: Tensor) -> Tensor:

@@ -1,15 +1,14 @@
 """DISC: each image has its own confidence threshold, in a weak and in a strong view."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from evenhand.trainables.data.loader import Batch
 from evenhand.trainables.data.transfer import sent
-from evenhand.trainables.methods.base import BLENDED, Method, Validation
-from evenhand.trainables.methods.label_noise.common import FAMILY, count_small_set, mix_up
+from evenhand.trainables.methods.base import BLENDED, Method, Validation, register
 from evenhand.trainables.methods.label_noise.losses import generalised_cross_entropy
-from evenhand.trainables.methods.registry import register
+from evenhand.trainables.methods.parts import count_small_set, mix_up
 from evenhand.trainables.recipe import Recipe
 
 VIEWS = ("weak", "strong")
@@ -20,15 +19,13 @@ BENCHMARK_EPOCHS = 50
 
 @register(
     "disc",
-    FAMILY,
+    "label noise",
     "Li et al. 2023, DISC: Learning from Noisy Labels via Dynamic Instance-Specific Selection "
     "and Correction",
 )
 class DISC(Method):
     blends_features = True
     head_note = BLENDED
-    probs: Tensor  # (view, image, class), as seen in training during the last epoch
-    thresholds: Tensor  # (view, image)
 
     @classmethod
     def augmentations(cls, recipe: Recipe) -> set[str]:
@@ -37,14 +34,16 @@ class DISC(Method):
     def build(self) -> None:
         super().build()
         count = len(self.labels)
-        self.register_buffer("probs", torch.zeros(len(VIEWS), count, self.num_classes))
-        self.register_buffer("thresholds", torch.full((len(VIEWS), count), 1 / count))
+        # The predictions made in training during the last epoch: (view, image, class).
+        self.probs = nn.Buffer(torch.zeros(len(VIEWS), count, self.num_classes))
+        self.thresholds = nn.Buffer(torch.full((len(VIEWS), count), 1 / count))  # (view, image)
         self.select_from = max(1, self.epoch_at(self.params["warm_up"]))
 
     def before_epoch(self, validation: Validation | None) -> None:
         if not self.epoch:
             return
-        # An epoch stands for several of the benchmark's, whose last update follows the division.
+        # Make as many threshold updates as the benchmark does in this share of its epochs.
+        # As there, the last of them comes after the images are divided.
         updates = BENCHMARK_EPOCHS / self.epochs
         self.raise_thresholds(max(updates - 1, 0))
         if self.epoch >= self.select_from:
@@ -82,11 +81,11 @@ class DISC(Method):
         return supervised.sum(0).mean() + self.mixed_loss(views, batch)
 
     def selection_thresholds(self) -> Tensor:
-        """What the probability of an image's label must exceed: (view, image)."""
+        """(view, image): an image is trusted if its label's probability exceeds this."""
         return self.thresholds
 
     def warm_up_losses(self, logits: Tensor, losses: Tensor) -> Tensor:
-        """`losses` are the cross-entropies of `logits`: (view, image), as is the result."""
+        """`losses` are the cross-entropies of `logits`. They and the result are (view, image)."""
         return losses
 
     def clean_losses(self, losses: Tensor) -> Tensor:

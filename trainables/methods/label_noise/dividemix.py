@@ -10,9 +10,8 @@ from torch.nn import functional as F
 
 from evenhand.trainables.data.loader import Batch
 from evenhand.trainables.errors import InputError
-from evenhand.trainables.methods.base import BLENDED, Method, Validation
-from evenhand.trainables.methods.label_noise.common import FAMILY, count_small_set, mix_up
-from evenhand.trainables.methods.registry import register
+from evenhand.trainables.methods.base import BLENDED, Method, Validation, register
+from evenhand.trainables.methods.parts import count_small_set, mix_up
 from evenhand.trainables.recipe import Recipe
 
 
@@ -26,7 +25,7 @@ class Division(NamedTuple):
 
 @register(
     "dividemix",
-    FAMILY,
+    "label noise",
     "Li et al. 2020, DivideMix: Learning with Noisy Labels as Semi-supervised Learning",
 )
 class DivideMix(Method):
@@ -66,7 +65,7 @@ class DivideMix(Method):
         return Division(order[labelled[order]], order[~labelled[order]], trust)
 
     def sample(self) -> Tensor:
-        """After the warm-up, positions in the divisions: an epoch is one pass of the labelled.
+        """After the warm-up, positions in the divisions, for one pass of the labelled images.
 
         A position stands for a labelled and an unlabelled image, so it fills `batch_divisor`
         places of the loop's batch.
@@ -86,9 +85,9 @@ class DivideMix(Method):
             else:
                 positions = batch.indices[:: self.params["batch_divisor"]]
                 loss = self.mix_match(student, other, self.divisions[number], positions)
-            self._backward(loss)  # at once, so that memory holds one network's activations
+            self._backward(loss)  # now, so that memory holds one network's activations
             total += loss.detach()
-            del loss  # in float16, it keeps them
+            del loss  # in float16 it would keep those activations alive
         self.apply_gradients()
         return total
 
@@ -128,7 +127,7 @@ class DivideMix(Method):
         return loss + self.unlabelled_weight() * error
 
     def unlabelled_weight(self) -> float:
-        """Reached within a few steps, the full weight makes the networks confirm early guesses."""
+        """The weight rises slowly, since a fast rise makes the networks confirm early guesses."""
         steps = self.epochs * len(self.labels) / self.setting.recipe.batch_size
         ramp = max(self.params["ramp"], self.params["least_ramp_steps"] / steps)
         elapsed = self.progress - self.divide_from / self.epochs
@@ -160,7 +159,7 @@ def clean_probability(losses: Tensor) -> Tensor:
     scaled = min_max_scaled(losses.cpu().double().nan_to_num())
     if not scaled.any():
         return torch.ones_like(losses)
-    # Here, since every worker imports this module and scikit-learn takes a second.
+    # Imported late: every worker imports this module, and scikit-learn takes a second to load.
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.mixture import GaussianMixture
 

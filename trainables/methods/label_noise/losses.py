@@ -1,29 +1,29 @@
-"""Losses that a wrong label sways less than it sways cross-entropy."""
+"""Losses that are less sensitive to wrong labels than cross-entropy is."""
 
 import math
 
 from torch import Tensor
 from torch.nn import functional as F
 
-from evenhand.trainables.methods.base import Method
-from evenhand.trainables.methods.label_noise.common import FAMILY
-from evenhand.trainables.methods.registry import register
+from evenhand.trainables.methods.base import Method, register
 
 LOG_OF_ZERO = math.log(1e-4)
 
 
 def reverse_cross_entropy(losses: Tensor) -> Tensor:
-    """From each image's cross-entropy, which is -ln p of its label."""
+    """Takes each image's cross-entropy, which is -ln p of its label."""
     return LOG_OF_ZERO * (-losses).expm1()
 
 
 def generalised_cross_entropy(losses: Tensor, q: float) -> Tensor:
-    """(1 - p^q) / q from each image's cross-entropy, which is also its limit at q = 0."""
+    """(1 - p^q) / q, from each image's cross-entropy -ln p. At q = 0 it is that cross-entropy."""
     return -(-q * losses).expm1() / q if q else losses
 
 
 @register(
-    "sce", FAMILY, "Wang et al. 2019, Symmetric Cross Entropy for Robust Learning with Noisy Labels"
+    "sce",
+    "label noise",
+    "Wang et al. 2019, Symmetric Cross Entropy for Robust Learning with Noisy Labels",
 )
 class SCE(Method):
     slot = "criterion"
@@ -36,7 +36,7 @@ class SCE(Method):
 
 @register(
     "gce",
-    FAMILY,
+    "label noise",
     "Zhang and Sabuncu 2018, Generalized Cross Entropy Loss for Training Deep Neural Networks "
     "with Noisy Labels",
 )
@@ -50,7 +50,7 @@ class GCE(Method):
 
 @register(
     "label_smoothing",
-    FAMILY,
+    "label noise",
     "Szegedy et al. 2016, Rethinking the Inception Architecture for Computer Vision",
 )
 class LabelSmoothing(Method):

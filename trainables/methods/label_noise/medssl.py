@@ -3,12 +3,10 @@
 from torch import Tensor
 from torch.nn import functional as F
 
-from evenhand.trainables.methods.base import Method
-from evenhand.trainables.methods.label_noise.common import FAMILY
+from evenhand.trainables.methods.base import Method, register
 from evenhand.trainables.methods.label_noise.disc import DISC
 from evenhand.trainables.methods.label_noise.dividemix import DivideMix, min_max_scaled
 from evenhand.trainables.methods.label_noise.losses import reverse_cross_entropy
-from evenhand.trainables.methods.registry import register
 
 MA = (
     "Ma et al. 2025, Benchmarking Real-World Medical Image Classification with Noisy Labels: "
@@ -17,12 +15,12 @@ MA = (
 
 
 def class_thresholds(method: Method) -> Tensor:
-    """For each image, from `tail_threshold` in the rarest class to `head_threshold`."""
+    """Each image's threshold, from `tail_threshold` in the rarest class to `head_threshold`."""
     head, tail = method.params["head_threshold"], method.params["tail_threshold"]
     return tail + (head - tail) * min_max_scaled(method.counts[method.labels].log())
 
 
-@register("medssl", FAMILY, MA)
+@register("medssl", "label noise", MA)
 class MedSSL(DivideMix):
     def threshold(self) -> Tensor:
         return class_thresholds(self)
@@ -35,12 +33,12 @@ class MedSSL(DivideMix):
         return (losses + reverse_cross_entropy(losses)).mean()
 
 
-@register("medssl_disc", FAMILY, MA)
+@register("medssl_disc", "label noise", MA)
 class MedSSLOnDISC(DISC):
     def selection_thresholds(self) -> Tensor:
         """Each image's own threshold, its odds multiplied by those of its class's threshold.
 
-        The paper leaves this step open. This way 0.5 gives DISC, and no threshold passes 1.
+        The paper leaves this step open. Here 0.5 gives DISC, and no threshold exceeds 1.
         """
         return (self.thresholds.logit(1e-7) + class_thresholds(self).logit(1e-7)).sigmoid()
 

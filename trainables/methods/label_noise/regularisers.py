@@ -1,32 +1,28 @@
 """Methods that keep one network from memorising wrong labels, without dropping any image."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from evenhand.trainables.data.loader import Batch
-from evenhand.trainables.methods.base import Method
-from evenhand.trainables.methods.label_noise.common import FAMILY, RateAware
-from evenhand.trainables.methods.registry import register
+from evenhand.trainables.methods.base import Method, register
+from evenhand.trainables.methods.label_noise.selection import RateAware
 
 SMALLEST_PROBABILITY = 1e-4
 
 
 @register(
     "cdr",
-    FAMILY,
+    "label noise",
     "Xia et al. 2021, Robust Early-Learning: Hindering the Memorization of Noisy Labels",
 )
 class CDR(RateAware):
     slot = "update"
 
-    def step(self, batch: Batch) -> Tensor:
-        loss = self.loss(batch)
-        self._backward(loss)
+    def apply_gradients(self) -> None:
         if self.drop_share():
             self.keep_critical_gradients(1 - self.drop_share())
-        self.apply_gradients()
-        return loss
+        super().apply_gradients()
 
     @torch.no_grad()
     def keep_critical_gradients(self, share: float) -> None:
@@ -41,7 +37,7 @@ class CDR(RateAware):
         # and would fill the whole share that is to be held back.
         if not self.params["skip_zero_gradients"]:
             least = _least_of_top(scores, share)
-        elif scores.is_cuda:  # counted there, so that no step waits
+        elif scores.is_cuda:  # count on the GPU, so that no step waits
             last = (share * (scores > 0).sum(0, keepdim=True).double()).long().clamp(min=1) - 1
             least = scores.sort(descending=True).values[last]
         elif len(scores := scores[scores > 0]):
@@ -58,15 +54,13 @@ def _least_of_top(scores: Tensor, share: float) -> Tensor:
 
 @register(
     "elr",
-    FAMILY,
+    "label noise",
     "Liu et al. 2020, Early-Learning Regularization Prevents Memorization of Noisy Labels",
 )
 class ELR(Method):
-    targets: Tensor
-
     def build(self) -> None:
         super().build()
-        self.register_buffer("targets", torch.zeros(len(self.labels), self.num_classes))
+        self.targets = nn.Buffer(torch.zeros(len(self.labels), self.num_classes))
 
     def loss(self, batch: Batch) -> Tensor:
         logits = self.net(batch.images)
@@ -79,7 +73,9 @@ class ELR(Method):
 
 
 @register(
-    "sop", FAMILY, "Liu et al. 2022, Robust Training under Label Noise by Over-parameterization"
+    "sop",
+    "label noise",
+    "Liu et al. 2022, Robust Training under Label Noise by Over-parameterization",
 )
 class SOP(Method):
     """`squares` holds the paper's u² in the given label's column and its v² in the others."""
@@ -88,12 +84,10 @@ class SOP(Method):
     PUBLISHED_EPOCHS = 300
     PUBLISHED_BATCH_SIZE = 128
 
-    squares: Tensor
-
     def build(self) -> None:
         super().build()
         shape = (len(self.labels), self.num_classes)
-        self.register_buffer("squares", torch.full(shape, self.START))
+        self.squares = nn.Buffer(torch.full(shape, self.START))
 
     def step(self, batch: Batch) -> Tensor:
         given = F.one_hot(batch.labels, self.num_classes).bool()
@@ -113,7 +107,7 @@ class SOP(Method):
         return (cross_entropy + residual.square().sum(1)).mean()
 
     def descend(self, squares: Tensor, gradient: Tensor, given: Tensor) -> Tensor:
-        """An SGD step multiplies u or v by a factor, and they need many to grow from their start.
+        """An SGD step multiplies u or v by a factor. They start tiny, and need many steps to grow.
 
         An image is seen once an epoch, so the factor is applied once for each published epoch
         that this epoch stands for.

@@ -7,13 +7,23 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from evenhand.trainables.data.loader import Batch
-from evenhand.trainables.methods.label_noise.common import (
-    FAMILY,
-    RateAware,
-    count_small_set,
-    masked_mean,
-)
-from evenhand.trainables.methods.registry import register
+from evenhand.trainables.methods.base import Method, register
+from evenhand.trainables.methods.parts import count_small_set
+
+LARGEST_DROP_SHARE = 0.95
+
+
+class RateAware(Method):
+    """A method that discards a share of something, set by the stated noise rate."""
+
+    needs_noise_rate = True
+
+    def drop_share(self) -> float:
+        """The share to discard. Over `ramp` it rises from 0 to `rate_scale` times the rate."""
+        assert self.setting.noise_rate is not None
+        final = min(self.setting.noise_rate * self.params["rate_scale"], LARGEST_DROP_SHARE)
+        ramp_end = self.epoch_at(self.params["ramp"])
+        return final if self.epoch >= ramp_end else final * self.epoch / ramp_end
 
 
 class Selecting(RateAware):
@@ -36,7 +46,7 @@ class Selecting(RateAware):
         return masked_mean(losses, kept)
 
 
-@register("small_loss", FAMILY, "Co-teaching's selection with one network, as a control")
+@register("small_loss", "label noise", "Co-teaching's selection with one network, as a control")
 class SmallLoss(Selecting):
     def loss(self, batch: Batch) -> Tensor:
         losses = F.cross_entropy(self.net(batch.images), batch.labels, reduction="none")
@@ -44,7 +54,7 @@ class SmallLoss(Selecting):
 
 
 class TwoNetworks(Selecting):
-    """The first network predicts, so that no method gains from an ensemble unasked."""
+    """The first network predicts, so that the method does not gain from being an ensemble."""
 
     def build(self) -> None:
         super().build()
@@ -58,7 +68,7 @@ class TwoNetworks(Selecting):
 
 @register(
     "coteaching",
-    FAMILY,
+    "label noise",
     "Han et al. 2018, Co-teaching: Robust Training of Deep Neural Networks with Extremely Noisy "
     "Labels",
 )
@@ -71,7 +81,7 @@ class CoTeaching(TwoNetworks):
         return masked_mean(scores[0], by_peer) + masked_mean(scores[1], by_net)
 
     def scores(self, log_probs: Tensor, losses: Tensor) -> Tensor:
-        """What each network selects by, and minimises on the other's picks: (2, B)."""
+        """(2, B). Each network selects by these, and minimises them on its peer's picks."""
         return losses
 
     def candidates(self, log_probs: Tensor) -> Tensor | None:
@@ -81,7 +91,7 @@ class CoTeaching(TwoNetworks):
 
 @register(
     "coteaching_plus",
-    FAMILY,
+    "label noise",
     "Yu et al. 2019, How does Disagreement Help Generalization against Label Corruption?",
 )
 class CoTeachingPlus(CoTeaching):
@@ -94,7 +104,7 @@ class CoTeachingPlus(CoTeaching):
 
 @register(
     "codis",
-    FAMILY,
+    "label noise",
     "Xia et al. 2023, Combating Noisy Labels with Sample Selection by Mining High-Discrepancy "
     "Examples",
 )
@@ -107,7 +117,7 @@ class CoDis(CoTeaching):
 
 @register(
     "jocor",
-    FAMILY,
+    "label noise",
     "Wei et al. 2020, Combating Noisy Labels by Agreement: A Joint Training Method with "
     "Co-Regularization",
 )
@@ -117,6 +127,11 @@ class JoCoR(TwoNetworks):
         weight = self.params["agreement_weight"]
         joint = ((1 - weight) * losses + weight * divergence(log_probs, log_probs.flip(0))).sum(0)
         return self.mean_of_lowest(batch, joint)
+
+
+def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
+    """The mean of the marked values, or 0 if none is. Indexing would wait for the device."""
+    return values.where(mask, 0).sum() / mask.sum().clamp(min=1)
 
 
 def divergence(log_p: Tensor, log_q: Tensor) -> Tensor:

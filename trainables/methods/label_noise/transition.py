@@ -7,17 +7,14 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.optim import Optimizer
 
-from evenhand.trainables.data.loader import Batch
-from evenhand.trainables.methods.base import Method, Validation
-from evenhand.trainables.methods.label_noise.common import FAMILY
-from evenhand.trainables.methods.registry import register
+from evenhand.trainables.methods.base import Method, Validation, register
 
 SMALLEST_NOISY_PROBABILITY = 1e-6
 
 
 @register(
     "volminnet",
-    FAMILY,
+    "label noise",
     "Li et al. 2021, Provably End-to-end Label-Noise Learning without Anchor Points",
 )
 class VolMinNet(Method):
@@ -46,20 +43,17 @@ class VolMinNet(Method):
 
 @register(
     "t_revision",
-    FAMILY,
+    "label noise",
     "Xia et al. 2019, Are Anchor Points Really Indispensable in Label-Noise Learning?",
 )
 class TRevision(Method):
-    """Three stages: estimate T, re-weight by it, revise it. Each starts from the best before."""
-
-    transition: Tensor
-    best_accuracy: Tensor
+    """Estimates T, re-weights by it, then revises it. A stage starts from the last one's best."""
 
     def build(self) -> None:
         super().build()
         self.best = copy.deepcopy(self.net).requires_grad_(False)
-        self.register_buffer("best_accuracy", torch.tensor(-1.0))
-        self.register_buffer("transition", torch.eye(self.num_classes))
+        self.best_accuracy = nn.Buffer(torch.tensor(-1.0))
+        self.transition = nn.Buffer(torch.eye(self.num_classes))
         self.revision = nn.Parameter(torch.zeros(self.num_classes, self.num_classes))
         warm_up = self.params["warm_up"]
         self.reweight_from = max(1, self.epoch_at(warm_up))
@@ -92,11 +86,8 @@ class TRevision(Method):
             logits = torch.cat([self.logits(batch) for batch in self.train_loader.plain_batches()])
             self.transition.copy_(anchor_rows(logits.softmax(1), self.params["anchor_quantile"]))
 
-    def step(self, batch: Batch) -> Tensor:
-        loss = self.loss(batch)
-        self._backward(loss)
+    def apply_gradients(self) -> None:
         self.optimizers[self.epoch >= self.revise_from].step()
-        return loss
 
     def criterion(self, logits: Tensor, labels: Tensor) -> Tensor:
         losses = F.cross_entropy(logits, labels, reduction="none")
@@ -111,8 +102,8 @@ class TRevision(Method):
 def anchor_rows(probs: Tensor, quantile: float) -> Tensor:
     """Row i is the prediction for the image whose probability of class i is at that quantile.
 
-    For a rare class that would be an image of another, so the anchor stays in the likelier half
-    of the images predicted as i.
+    For a rare class, that image would belong to another class. So the anchor is kept within the
+    likelier half of the images predicted as i.
     """
     predicted = F.one_hot(probs.argmax(1), probs.shape[1]).sum(0)
     from_top = (predicted // 2).clamp(max=round((1 - quantile) * (len(probs) - 1)))

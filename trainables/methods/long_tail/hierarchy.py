@@ -5,13 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from evenhand.trainables.errors import InputError, unknown
-from evenhand.trainables.methods.base import Method
-from evenhand.trainables.methods.long_tail.priors import FAMILY
-from evenhand.trainables.methods.registry import register
+from evenhand.trainables.methods.base import Method, register
 
 Path = tuple[int, ...]  # which child to take at each level, from the root
 EXAMPLE = "params: {tree: {myeloid: {granulocyte: [0, 1, 3], other: [5]}, rest: [2, 4]}}"
@@ -19,14 +17,13 @@ EXAMPLE = "params: {tree: {myeloid: {granulocyte: [0, 1, 3], other: [5]}, rest: 
 
 @register(
     "hierarchical",
-    FAMILY,
+    "logits, margins",
     "Dhall et al. 2020, Hierarchical Image Classification using Entailment Cone Embeddings",
 )
 class Hierarchical(Method):
     """The paper's marginalisation classifier: a group's probability is the sum of its classes'."""
 
     slot = "criterion"
-    ancestors: Tensor
 
     def build(self) -> None:
         try:
@@ -37,7 +34,7 @@ class Hierarchical(Method):
                 f"Example: {EXAMPLE}"
             ) from None
         super().build()
-        self.register_buffer("ancestors", torch.tensor(levels), persistent=False)
+        self.ancestors = nn.Buffer(torch.tensor(levels), persistent=False)
 
     def criterion(self, logits: Tensor, labels: Tensor) -> Tensor:
         log_probs = logits.log_softmax(1)

@@ -1,36 +1,31 @@
 """Margins on a cosine classifier."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
-from evenhand.trainables.data.loader import Batch
-from evenhand.trainables.methods.base import BLENDED, Method
-from evenhand.trainables.methods.long_tail.mixup import mixed_loss
-from evenhand.trainables.methods.long_tail.priors import FAMILY
-from evenhand.trainables.methods.parts import CosineHead, class_balanced_weights, ldam_margins
-from evenhand.trainables.methods.registry import register
+from evenhand.trainables.methods.base import Method, register
+from evenhand.trainables.methods.long_tail.mixup import Mixing
+from evenhand.trainables.methods.parts import CosineHead, class_balanced_weights
 
 GCL_PAPER = "Li et al. 2022, Long-tailed Visual Recognition via Gaussian Clouded Logit Adjustment"
 
 
 @register(
     "ldam_drw",
-    FAMILY,
+    "logits, margins",
     "Cao et al. 2019, Learning Imbalanced Datasets with Label-Distribution-Aware Margin Loss",
 )
 class LDAMDRW(Method):
     slot = "criterion"
-    margins: Tensor
-    deferred_weights: Tensor
 
     def build(self) -> None:
         super().build()
         self.net.head = CosineHead(self.net.width, self.num_classes, self.params["scale"])
-        margins = ldam_margins(self.counts, self.params["max_margin"])
+        margins = self.params["max_margin"] * (self.counts.min() / self.counts) ** 0.25
         weights = class_balanced_weights(self.counts, self.params["beta"])
-        self.register_buffer("margins", margins, persistent=False)
-        self.register_buffer("deferred_weights", weights, persistent=False)
+        self.margins = nn.Buffer(margins, persistent=False)
+        self.deferred_weights = nn.Buffer(weights, persistent=False)
 
     @property
     def reweighting(self) -> bool:
@@ -44,7 +39,7 @@ class LDAMDRW(Method):
 
 
 def clouded_loss(method: Method, logits: Tensor, labels: Tensor) -> Tensor:
-    """Lowers each cosine by a random amount, larger for rarer classes, and the true one more."""
+    """Lowers each cosine at random, more for rarer classes. The label's also loses a margin."""
     assert isinstance(method.net.head, CosineHead)
     rarity = (method.counts.max() / method.counts).log()
     sizes = method.params["cloud_size"] * rarity / rarity.max().clamp(min=1e-12)
@@ -53,17 +48,11 @@ def clouded_loss(method: Method, logits: Tensor, labels: Tensor) -> Tensor:
     return F.cross_entropy(logits - method.net.head.scale * (cloud + margins), labels)
 
 
-@register("gcl", FAMILY, GCL_PAPER)
-class GCL(Method):
-    blends_features = True
-    head_note = BLENDED
-
+@register("gcl", "logits, margins", GCL_PAPER)
+class GCL(Mixing):
     def build(self) -> None:
         super().build()
         self.net.head = CosineHead(self.net.width, self.num_classes, self.params["scale"])
-
-    def loss(self, batch: Batch) -> Tensor:
-        return mixed_loss(self, batch)
 
     def criterion(self, logits: Tensor, labels: Tensor) -> Tensor:
         return clouded_loss(self, logits, labels)

@@ -8,11 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from evenhand.trainables.methods.derived import Derived
-from evenhand.trainables.methods.long_tail.heads import required_head
+from evenhand.trainables.methods.base import register
+from evenhand.trainables.methods.derived import Derived, required_head
 from evenhand.trainables.methods.long_tail.priors import MENON
 from evenhand.trainables.methods.long_tail.weighting import KANG
-from evenhand.trainables.methods.registry import register
 
 
 @register("posthoc_la", "derived", MENON)
@@ -46,15 +45,12 @@ class TauNorm(Derived):
 class NearestClassMean(Derived):
     trains = False
     prediction_params = ("features",)
-    origin: Tensor
-    class_means: Tensor
-    unseen: Tensor
 
     def build(self) -> None:
         super().build()
-        self.register_buffer("origin", torch.zeros(self.net.width))
-        self.register_buffer("class_means", torch.zeros(self.num_classes, self.net.width))
-        self.register_buffer("unseen", torch.zeros(self.num_classes, dtype=torch.bool))
+        self.origin: Tensor = nn.Buffer(torch.zeros(self.net.width))
+        self.class_means: Tensor = nn.Buffer(torch.zeros(self.num_classes, self.net.width))
+        self.unseen: Tensor = nn.Buffer(torch.zeros(self.num_classes, dtype=torch.bool))
 
     def start(self) -> None:
         features = self.plain_features(self.train_loader)

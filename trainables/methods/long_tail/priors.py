@@ -3,20 +3,18 @@
 import math
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
-from evenhand.trainables.methods.base import Method
-from evenhand.trainables.methods.registry import register
+from evenhand.trainables.methods.base import Method, register
 
-FAMILY = "logits, margins"
 HONG = "Hong et al. 2021, Disentangling Label Distribution for Long-tailed Visual Recognition"
 MENON = "Menon et al. 2021, Long-tail Learning via Logit Adjustment"
 
 
 @register(
     "balanced_softmax",
-    FAMILY,
+    "logits, margins",
     "Ren et al. 2020, Balanced Meta-Softmax for Long-Tailed Visual Recognition",
 )
 class BalancedSoftmax(Method):
@@ -26,12 +24,12 @@ class BalancedSoftmax(Method):
         return F.cross_entropy(logits + self.log_prior, labels)
 
 
-@register("prior_ce", FAMILY, HONG)
+@register("prior_ce", "logits, margins", HONG)
 class PriorCE(BalancedSoftmax):
     """The same loss, which MONICA lists under both names."""
 
 
-@register("la", FAMILY, MENON)
+@register("la", "logits, margins", MENON)
 class LogitAdjusted(Method):
     slot = "criterion"
 
@@ -41,7 +39,7 @@ class LogitAdjusted(Method):
 
 @register(
     "vs",
-    FAMILY,
+    "logits, margins",
     "Kini et al. 2021, Label-Imbalanced and Group-Sensitive Classification under "
     "Overparameterization",
 )
@@ -51,7 +49,7 @@ class VectorScaling(LogitAdjusted):
         return super().criterion(logits * scales, labels)
 
 
-@register("lade", FAMILY, HONG)
+@register("lade", "logits, margins", HONG)
 class LADE(PriorCE):
     def criterion(self, logits: Tensor, labels: Tensor) -> Tensor:
         hot = F.one_hot(labels, self.num_classes)
@@ -63,16 +61,19 @@ class LADE(PriorCE):
         return super().criterion(logits, labels) + self.params["bound_weight"] * self.prior @ bound
 
 
-@register("seql", FAMILY, "Tan et al. 2020, Equalization Loss for Long-Tailed Object Recognition")
+@register(
+    "seql",
+    "logits, margins",
+    "Tan et al. 2020, Equalization Loss for Long-Tailed Object Recognition",
+)
 class SoftmaxEqualization(Method):
     slot = "criterion"
-    rare: Tensor
 
     def build(self) -> None:
         super().build()
         last = max(1, round(self.params["rare_share"] * self.num_classes)) - 1
         rare = (self.counts <= self.counts.sort().values[last]) & (self.counts < self.counts.max())
-        self.register_buffer("rare", rare, persistent=False)
+        self.rare = nn.Buffer(rare, persistent=False)
 
     def criterion(self, logits: Tensor, labels: Tensor) -> Tensor:
         drawn = torch.rand_like(logits) < self.params["ignore_rate"]

@@ -5,8 +5,7 @@ from torch import Tensor, nn
 
 from evenhand.trainables.backbones.finetuning import frozen_weights
 from evenhand.trainables.data.loader import Batch
-from evenhand.trainables.methods.base import Method
-from evenhand.trainables.methods.registry import register
+from evenhand.trainables.methods.base import Method, register
 
 
 @register(
@@ -25,7 +24,7 @@ class SAM(Method):
         with torch.random.fork_rng(accelerators, device_type=self.device.type):
             loss = self.loss(batch)
             self._backward(loss)
-        # Only the first pass may leave a trace, in batch-norm statistics for one.
+        # Undo afterwards all that the second pass changes, such as the batch-norm statistics.
         kept = [value.detach().clone() for value in self._state()]
         events = dict(self.events)
         self._climb()

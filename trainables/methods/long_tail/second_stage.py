@@ -9,14 +9,12 @@ from torch.nn import functional as F
 from torch.optim import Optimizer
 
 from evenhand.trainables.data.loader import Batch
-from evenhand.trainables.methods.base import BLENDED
-from evenhand.trainables.methods.derived import Derived
-from evenhand.trainables.methods.long_tail.heads import required_head
+from evenhand.trainables.methods.base import register
+from evenhand.trainables.methods.derived import Derived, required_head
 from evenhand.trainables.methods.long_tail.margins import GCL_PAPER, clouded_loss
-from evenhand.trainables.methods.long_tail.mixup import mixed_loss
+from evenhand.trainables.methods.long_tail.mixup import Mixing
 from evenhand.trainables.methods.long_tail.weighting import KANG, rebalanced
 from evenhand.trainables.methods.parts import CosineHead, class_balanced_weights
-from evenhand.trainables.methods.registry import register
 
 
 class Resampled(Derived):
@@ -25,7 +23,7 @@ class Resampled(Derived):
 
 
 def two_rates(method: Derived, slower: nn.Module, share: float) -> list[Optimizer]:
-    """The second stage's optimizers, with one layer at a share of the rate of the rest."""
+    """The second stage's optimizers, in which `slower` learns at `share` of the rate."""
     if share == 1:
         return Derived.make_optimizers(method)
     scale, slow = method.params["lr_scale"], list(slower.parameters())
@@ -55,7 +53,6 @@ class LearnableWeightScaling(Resampled):
 )
 class MiSLAS(LearnableWeightScaling):
     default_parent = "mixup"
-    smoothing: Tensor
 
     def build(self) -> None:
         super().build()
@@ -70,10 +67,10 @@ class MiSLAS(LearnableWeightScaling):
         curve = torch.sin(math.pi / 2 * excess / excess.max().clamp(min=1))
         least = self.params["tail_smoothing_share"]
         smoothing = self.params["head_smoothing"] * (least + (1 - least) * curve)
-        self.register_buffer("smoothing", smoothing, persistent=False)
+        self.smoothing = nn.Buffer(smoothing, persistent=False)
 
     def make_optimizers(self) -> list[Optimizer]:
-        # The factors need a high rate, which would undo what the classifier has learned.
+        # The class scales need a high rate, which would undo what the classifier has learned.
         return two_rates(self, self.net.head, self.params["classifier_lr_share"])
 
     def train(self, mode: bool = True) -> Self:
@@ -84,7 +81,7 @@ class MiSLAS(LearnableWeightScaling):
 
     @torch.no_grad()
     def features(self, batch: Batch) -> Tensor:
-        # Once the statistics move, the parent's cached features are not this network's.
+        # The parent's cached features are stale once the batch-norm statistics change.
         return self.net.features(batch.images) if self.shifting else super().features(batch)
 
     def criterion(self, logits: Tensor, labels: Tensor) -> Tensor:
@@ -108,8 +105,8 @@ class DisAlign(Derived):
         nn.init.constant_(self.confidence.weight, 0.1)
 
     def make_optimizers(self) -> list[Optimizer]:
-        # At the rate that the scales need, a few steps shut the gate for good, which leaves the
-        # parent's predictions.
+        # At the rate that the scales need, the confidence gate would fall to 0 within a few steps
+        # and stay there, so the method would predict as its parent does.
         return two_rates(self, self.confidence, self.params["gate_lr_share"])
 
     def classify(self, features: Tensor) -> Tensor:
@@ -121,17 +118,15 @@ class DisAlign(Derived):
 
 
 @register("gcl_stage2", "derived", GCL_PAPER)
-class GCLStage2(Resampled):
+class GCLStage2(Resampled, Mixing):
     default_parent = "gcl"
-    blends_features = True
-    head_note = BLENDED
 
     def build(self) -> None:
         super().build()
         required_head(self, CosineHead).requires_grad_(True)
 
     def loss(self, batch: Batch) -> Tensor:
-        return mixed_loss(self, batch) if self.params["mixup_alpha"] else super().loss(batch)
+        return Mixing.loss(self, batch) if self.params["mixup_alpha"] else super().loss(batch)
 
     def criterion(self, logits: Tensor, labels: Tensor) -> Tensor:
         return clouded_loss(self, logits, labels)
@@ -143,24 +138,21 @@ class GCLStage2(Resampled):
     "Alshammari et al. 2022, Long-Tailed Recognition via Weight Balancing",
 )
 class WeightBalancing(Derived):
-    class_weights: Tensor
-
     def build(self) -> None:
         super().build()
         norms = required_head(self, nn.Linear).weight.norm(dim=1)
         self.max_norm = norms.min().lerp(norms.max(), self.params["norm_share"]).item()
         self.net.head.requires_grad_(True)
         weights = class_balanced_weights(self.counts, self.params["beta"])
-        self.register_buffer("class_weights", weights, persistent=False)
+        self.class_weights = nn.Buffer(weights, persistent=False)
 
     def make_optimizers(self) -> list[Optimizer]:
         options = {"lr_scale": self.params["lr_scale"], "weight_decay": self.params["head_decay"]}
         return [self.optimizer(self.net.head.parameters(), **options)]
 
-    def step(self, batch: Batch) -> Tensor:
-        loss = super().step(batch)
+    def apply_gradients(self) -> None:
+        super().apply_gradients()
         self.net.head.get_parameter("weight").detach().renorm_(2, 0, self.max_norm)
-        return loss
 
     def criterion(self, logits: Tensor, labels: Tensor) -> Tensor:
         return F.cross_entropy(logits, labels, self.class_weights)

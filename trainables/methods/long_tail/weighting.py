@@ -6,11 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from evenhand.trainables.methods.base import Method
-from evenhand.trainables.methods.parts import class_balanced_weights, draw_by_weight, resample
-from evenhand.trainables.methods.registry import register
+from evenhand.trainables.methods.base import Method, register
+from evenhand.trainables.methods.parts import class_balanced_weights, draw_by_weight
 
-FAMILY = "sampling, weighting"
 CUI = "Cui et al. 2019, Class-Balanced Loss Based on Effective Number of Samples"
 KANG = "Kang et al. 2020, Decoupling Representation and Classifier for Long-Tailed Recognition"
 
@@ -26,20 +24,22 @@ def binary_losses(logits: Tensor, targets: Tensor) -> Tensor:
 
 
 def image_weights(labels: Tensor, power: float) -> Tensor:
-    """For (N, K) labels: the sum of count ** -power over an image's classes, or over "none"."""
+    """For (N, K) labels: the sum of count ** -power over each image's classes.
+
+    The images that have no class count as one more class.
+    """
     present = torch.cat([labels, 1 - labels.amax(1, keepdim=True)], 1)
     return present @ present.sum(0).clamp(min=1) ** -power
 
 
 def rebalanced(method: Method, power: float) -> Tensor:
-    """An epoch's indices. Power 0 draws all images equally often, and 1 all classes."""
-    labels = method.labels
+    """An epoch's indices. Power 0 draws each image equally often, and 1 each class."""
     if method.multilabel:
-        return draw_by_weight(image_weights(labels, power))
-    return resample(labels, method.counts**-power)
+        return draw_by_weight(image_weights(method.labels, power))
+    return draw_by_weight((method.counts**-power)[method.labels])
 
 
-@register("rs", FAMILY, KANG)
+@register("rs", "sampling, weighting", KANG)
 class Resampling(Method):
     multi_label = True
     slot = "sampler"
@@ -50,15 +50,14 @@ class Resampling(Method):
 
 class ClassWeighted(Method):
     slot = "criterion"
-    class_weights: Tensor
 
     def build(self) -> None:
         super().build()
         weights = self.weigh_classes()
         if self.multilabel:
-            # A class without positives has nothing to teach, yet would weigh the most.
+            # A class without positive images would otherwise get the largest weight.
             weights = weights.where(self.labels.any(0), weights.min())
-        self.register_buffer("class_weights", weights / weights.mean(), persistent=False)
+        self.class_weights = nn.Buffer(weights / weights.mean(), persistent=False)
 
     def weigh_classes(self) -> Tensor:
         raise NotImplementedError
@@ -69,7 +68,7 @@ class ClassWeighted(Method):
         return F.cross_entropy(logits, labels, self.class_weights)
 
 
-@register("rw", FAMILY, "Cross-entropy weighted by inverse class frequency")
+@register("rw", "sampling, weighting", "Cross-entropy weighted by inverse class frequency")
 class Reweighting(ClassWeighted):
     multi_label = True
 
@@ -79,7 +78,7 @@ class Reweighting(ClassWeighted):
 
 @register(
     "weighted_softmax",
-    FAMILY,
+    "sampling, weighting",
     "Ju et al. 2024, MONICA: Benchmarking on Long-tailed Medical Image Classification",
 )
 class WeightedSoftmax(ClassWeighted):
@@ -87,7 +86,7 @@ class WeightedSoftmax(ClassWeighted):
         return 1 + self.params["log_weight"] * (self.counts.max() / self.counts).log()
 
 
-@register("cb", FAMILY, CUI)
+@register("cb", "sampling, weighting", CUI)
 class ClassBalanced(ClassWeighted):
     multi_label = True
 
@@ -95,7 +94,7 @@ class ClassBalanced(ClassWeighted):
         return class_balanced_weights(self.counts, self.params["beta"])
 
 
-@register("cb_focal", FAMILY, CUI)
+@register("cb_focal", "sampling, weighting", CUI)
 class ClassBalancedFocal(ClassBalanced):
     multi_label = False
 
@@ -112,7 +111,7 @@ class ClassBalancedFocal(ClassBalanced):
         return (weights * losses).sum() / weights.sum()
 
 
-@register("focal", FAMILY, "Lin et al. 2017, Focal Loss for Dense Object Detection")
+@register("focal", "sampling, weighting", "Lin et al. 2017, Focal Loss for Dense Object Detection")
 class Focal(Method):
     multi_label = True
     slot = "criterion"

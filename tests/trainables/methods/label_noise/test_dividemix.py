@@ -7,7 +7,7 @@ from scipy.stats import entropy
 
 from evenhand.trainables.errors import InputError
 from evenhand.trainables.methods.label_noise import dividemix
-from evenhand.trainables.methods.label_noise.common import mix_up
+from evenhand.trainables.methods.parts import mix_up
 from tests.support import build, make_config, prepare, train
 from tests.trainables.methods.label_noise.scripted import scripted, two_classes
 

@@ -4,8 +4,7 @@ import torch
 from pytest import approx
 
 from evenhand.trainables.errors import InputError
-from evenhand.trainables.training.candidates import predict_each
-from evenhand.trainables.training.loop import predict
+from evenhand.trainables.training.loop import predict, predict_each
 from tests.support import build, make_config, make_context, prepare, train
 from tests.trainables.methods.long_tail.worked import (
     COUNTS,

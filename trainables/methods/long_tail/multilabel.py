@@ -3,30 +3,29 @@
 import math
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from evenhand.trainables.data.loader import Batch
 from evenhand.trainables.errors import InputError
-from evenhand.trainables.methods.base import Method
+from evenhand.trainables.methods.base import Method, register
 from evenhand.trainables.methods.long_tail.weighting import (
     binary_losses,
     focus,
     image_weights,
     rebalanced,
 )
-from evenhand.trainables.methods.registry import register
-
-FAMILY = "multi-label"
 
 
-@register("bce", FAMILY, "Plain binary cross-entropy")
+@register("bce", "multi-label", "Plain binary cross-entropy")
 class BCE(Method):
     single_label = False
     multi_label = True
 
 
-@register("asl", FAMILY, "Ridnik et al. 2021, Asymmetric Loss for Multi-Label Classification")
+@register(
+    "asl", "multi-label", "Ridnik et al. 2021, Asymmetric Loss for Multi-Label Classification"
+)
 class Asymmetric(BCE):
     slot = "criterion"
 
@@ -41,25 +40,23 @@ class Asymmetric(BCE):
 
 @register(
     "db",
-    FAMILY,
+    "multi-label",
     "Wu et al. 2020, Distribution-Balanced Loss for Multi-Label Classification in Long-Tailed "
     "Datasets",
 )
 class DistributionBalanced(BCE):
-    draw_weights: Tensor
-
     def build(self) -> None:
         if self.params["negative_scale"] <= 0:
             raise InputError("'db' needs a `negative_scale` above 0.")
         super().build()
-        self.register_buffer("draw_weights", image_weights(self.labels, 1), persistent=False)
+        self.draw_weights = nn.Buffer(image_weights(self.labels, 1), persistent=False)
 
     def sample(self) -> Tensor:
         return rebalanced(self, 1)
 
     def loss(self, batch: Batch) -> Tensor:
         params, labels, scale = self.params, batch.labels, self.params["negative_scale"]
-        # How much of the chance that an image is drawn is owed to each class.
+        # Each class's share in the chance that an image is drawn.
         owed = 1 / (self.counts * self.draw_weights[batch.indices, None])
         steep = params["weight_slope"] * (owed - params["weight_centre"])
         weights = params["weight_floor"] + steep.sigmoid()
