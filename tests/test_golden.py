@@ -23,7 +23,7 @@ from tests.studies.support import InlineStudy, really_train, write_study
 
 RECORDED = Path(__file__).with_name("golden.json")
 RECORD = "`python -m tests.test_golden`"
-# Other CPU kernels move a loss by up to 2e-6. The larger of these two limits applies.
+# Other CPU kernels move a loss by about 2e-6. The larger of these two limits applies.
 TOLERANCE = {"rel": 2e-4, "abs": 2e-4}
 
 SIDE, COUNTS = 16, (16, 10, 6)

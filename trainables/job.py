@@ -46,7 +46,7 @@ REPORT_SECONDS = 10  # between reports of the curve so far
 
 @dataclass(frozen=True)
 class Inputs:
-    """The staged files that a run reads. A trial's name no test split and no true labels."""
+    """The staged files that a run reads. For a trial, they exclude test data and true labels."""
 
     splits: tuple[tuple[str, str, str], ...]  # split, images file, labels file
     classes: tuple[str, ...]
@@ -54,11 +54,11 @@ class Inputs:
     size: tuple[int, int]
     weights: str | None
     features: tuple[tuple[str, Views, str], ...] = ()  # split, views, file
-    probe: tuple[float, ...] = ()  # what the encoder gave on the driver
+    probe: tuple[float, ...] = ()  # the encoder's output for a fixed image, on the driver
 
     @property
     def files(self) -> list[str]:
-        """A run on features reads neither the images nor the weights, which only name it."""
+        """The files to stage. A run on features reads neither the images nor the weights."""
         labels = [file for *_, file in self.splits]
         if self.features:
             return labels + [file for *_, file in self.features]
@@ -81,12 +81,12 @@ class Job:
 
 @dataclass(frozen=True)
 class Jobs:
-    """What one of Tune's trials performs, in order. Tune copies it often, and need not."""
+    """The jobs of one Tune trial, in order. It is immutable, so Tune's deep copies share it."""
 
     members: tuple[Job, ...] = field(repr=False)
     name: str = ""
     on_gpu: bool = False
-    time_limit: float | None = None  # seconds, for each
+    time_limit: float | None = None  # seconds, for each job
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Jobs":
         return self
@@ -94,7 +94,7 @@ class Jobs:
 
 @permission(trust_code=True)
 def perform(job: Job, exchange: Exchange, report: Callable[[Curve], None]) -> RunRecord:
-    """The run's record. An exception fails this run alone."""
+    """Train the run and return its record. An exception fails this run alone."""
     began = time.perf_counter()
     device = pick_device(job.cpu_only)
     try:
@@ -112,7 +112,7 @@ def perform(job: Job, exchange: Exchange, report: Callable[[Curve], None]) -> Ru
         return RunRecord.failure(said, time.perf_counter() - began, device.type)
     record = outcome.record()
     del outcome
-    if not job.inputs.features:  # a head's memory is not worth the time
+    if not job.inputs.features:  # a head holds too little memory to be worth the time
         _release_gpu_memory()
     return record
 
@@ -126,7 +126,7 @@ def forget_inputs() -> None:
 
 
 def _release_gpu_memory() -> None:
-    """Torch would keep it for this process, and other runs may share the GPU."""
+    """Torch keeps freed GPU memory for this process, but other runs may share the GPU."""
     if torch.cuda.is_initialized():
         gc.collect()
         with contextlib.suppress(RuntimeError):  # the GPU has failed
@@ -161,23 +161,15 @@ def _train(
 
 def _send_results(job: Job, outcome: Outcome, context: RunContext, exchange: Exchange) -> None:
     if outcome.test_probs is not None:
-        test, buffer = context.splits["test"], io.BytesIO()
-        about = {"ids": test.ids, "groups": test.groups, "classes": np.array(context.classes)}
-        arrays: dict[str, Any] = {**about, "labels": test.labels, "probs": outcome.test_probs}
-        if outcome.val_probs is not None:
-            val = context.splits["val"]
-            arrays |= {"val_ids": val.ids, "val_groups": val.groups, "val_labels": val.labels}
-            arrays["val_probs"] = outcome.val_probs
-        for name, probs in outcome.external_probs.items():
-            own = context.splits[name]
-            about = {
-                "ids": own.ids,
-                "groups": own.groups,
-                "labels": own.labels,
-                "probs": probs[None],
-            }
-            arrays |= {f"{name}/{key}": values for key, values in about.items()}
-        np.savez_compressed(buffer, **arrays)
+        scored = [("", "test", outcome.test_probs), ("val_", "val", outcome.val_probs)]
+        scored += [(f"{name}/", name, p[None]) for name, p in outcome.external_probs.items()]
+        arrays: dict[str, Any] = {"classes": np.array(context.classes)}
+        for prefix, name, probs in scored:
+            if probs is not None:
+                split = context.splits[name]
+                own = {"ids": split.ids, "groups": split.groups, "labels": split.labels}
+                arrays |= {prefix + key: values for key, values in (own | {"probs": probs}).items()}
+        np.savez_compressed(buffer := io.BytesIO(), **arrays)
         exchange.write(run_file(job.key, ".npz"), buffer.getvalue())
     if outcome.train_probs is not None:
         table = suspect_table(context.splits["train"], outcome.train_probs, context.classes)
@@ -194,7 +186,7 @@ _last_parent: dict[str, Method] = {}
 def _parent(
     job: Job, context: RunContext, exchange: Exchange, report: Callable[[Curve], None]
 ) -> Method:
-    """From this worker's memory, else from the store, else trained again."""
+    """The trained parent: from this worker's memory, else from the store, else trained again."""
     key, config = job.parent_key, job.config.parent_config()
     assert key and config
     if key not in _last_parent:

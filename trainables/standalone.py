@@ -31,6 +31,6 @@ def train_with_parent(
     parent = Trainer(parent_config, context).run(after_epoch) if parent_config else None
     trainer = Trainer(config, context, parent.method if parent else None, rank_suspects)
     outcome = trainer.run(after_epoch)
-    return (
-        replace(outcome, status="diverged") if parent and parent.status == "diverged" else outcome
-    )
+    if parent and parent.status == "diverged":
+        return replace(outcome, status="diverged")
+    return outcome

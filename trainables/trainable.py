@@ -10,7 +10,7 @@ from typing import Any
 
 from evenhand.trainables.start_up import collector_paused, keep_imports_out_of_collection
 
-with collector_paused():  # each worker begins here
+with collector_paused():  # these imports are most of a worker's start-up
     from ray import tune
 
     from evenhand.trainables.config import RunConfig
@@ -47,7 +47,7 @@ def trainable(config: dict[str, Any], exchange: Exchange | None = None) -> None:
     run = RunConfig.from_dict(config)
 
     def report(trainer: Trainer) -> None:
-        if trainer.config is run:  # not its parent's epochs
+        if trainer.config is run:  # skip the epochs of its parent
             tune.report({**trainer.history.curve[-1].to_dict(), "objective": trainer.val_score()})
 
     shared = {**run.to_dict(), "method": {"parts": ()}, "recipe": {}, "parent": None, "seed": 0}
@@ -91,7 +91,7 @@ _fault_at_start = cache(own_gpu_fault)
 
 
 def _hold_the_gpu(exchange: Exchange, name: str) -> None:
-    """While this worker waits, Ray gives its place on the GPU to no other."""
+    """Wait until the driver releases this worker, so that Ray gives its GPU to no other run."""
     forget_inputs()
     while exchange.read(release_file(name)) is None:
         time.sleep(HOLD_SECONDS)
@@ -99,7 +99,7 @@ def _hold_the_gpu(exchange: Exchange, name: str) -> None:
 
 @contextlib.contextmanager
 def _ended_after(seconds: float | None) -> Iterator[None]:
-    """Ends the process. This watchdog needs no Python, so it works inside a hung kernel too."""
+    """End the process after `seconds`. The watchdog is in C, so it also ends a hung kernel."""
     if seconds:
         faulthandler.dump_traceback_later(seconds, exit=True, file=2)
     try:
@@ -111,7 +111,7 @@ def _ended_after(seconds: float | None) -> Iterator[None]:
 
 @lru_cache(maxsize=1)
 def _context(shared: str) -> RunContext:
-    # A study's workers get their data ready-made, and start faster without the readers.
+    # Imported late: a study's workers get prepared data, and start faster without the readers.
     from evenhand.trainables.data.task import load_task
 
     config = RunConfig.from_dict(json.loads(shared))

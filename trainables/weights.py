@@ -14,7 +14,7 @@ CHECKSUM = "crc32"
 
 
 def to_bytes(tensors: Mapping[str, Tensor]) -> bytes:
-    # The format takes neither channels-last tensors nor two names for one.
+    # Copy, since safetensors refuses channels-last tensors and tensors that share memory.
     plain = torch.contiguous_format
     copies = {
         name: value.detach().to("cpu", copy=True, memory_format=plain)
@@ -24,7 +24,7 @@ def to_bytes(tensors: Mapping[str, Tensor]) -> bytes:
 
 
 def load(path: str | Path) -> dict[str, Tensor]:
-    """Raises SafetensorError if the file is damaged. Format 1 has no checksum to tell by."""
+    """Raises SafetensorError if the file is damaged. A file without a checksum is accepted."""
     tensors = safetensors.torch.load_file(path)
     with safetensors.safe_open(path, "pt") as file:
         expected = (file.metadata() or {}).get(CHECKSUM)

@@ -19,7 +19,7 @@ _QUERY_OR_VALUE = ("q", "v", "query", "value", "q_proj", "v_proj")
 
 
 class LoRA(nn.Module):
-    """A frozen layer plus a product of two thin matrices, over the rank. It starts at zero."""
+    """A frozen layer plus a product of two thin matrices divided by the rank, at first zero."""
 
     def __init__(self, base: nn.Linear | nn.Conv2d, rank: int) -> None:
         super().__init__()
@@ -36,7 +36,7 @@ class LoRA(nn.Module):
 
     @property
     def weight(self) -> Tensor:
-        """EVA-02 and SwinV2 read a layer's weight without calling it, and must get ours."""
+        """The adapted weight. EVA-02 and SwinV2 read a layer's weight without calling the layer."""
         change = self._up() @ self.down.flatten(1) / self.rank
         return self.base.weight + change.view(self.base.weight.shape)
 
@@ -49,7 +49,7 @@ class LoRA(nn.Module):
 
 
 class FusedLoRA(LoRA):
-    """For one layer that gives queries, keys and values. The keys stay as they are."""
+    """LoRA for one layer that gives queries, keys and values. The keys stay as they are."""
 
     def __init__(self, base: nn.Linear, rank: int) -> None:
         super().__init__(base, rank)
@@ -66,7 +66,7 @@ def _random_rows(count: int, like: Tensor) -> Tensor:
 
 
 def add_lora(encoder: nn.Module, rank: int) -> None:
-    """To queries and values. An encoder without attention gets it on all its dense layers."""
+    """Add LoRA to the queries and values, or to all dense layers if there is no attention."""
     layers: list[tuple[nn.Module, str, Any]] = [
         (parent, name, child)
         for parent in encoder.modules()
@@ -106,7 +106,7 @@ class Adapter(nn.Module):
         for zero in (self.down.bias, self.up.weight, self.up.bias):
             nn.init.zeros_(zero)
         self._stream: list[Tensor] = []
-        # The residual stream enters the norm or, where that follows the MLP, the MLP.
+        # The residual stream is the input of whichever runs first, the norm or the MLP.
         for entry in (block.mlp_norm, block.mlp):
             entry.register_forward_pre_hook(self._note_stream)
         block.module.register_forward_hook(self._add_to_output)

@@ -1,4 +1,4 @@
-"""What a node needs to build an encoder, with no hub and none of the user's folders."""
+"""What a node needs to build an encoder, without a hub or the user's folders."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -21,7 +21,7 @@ class Architecture:
     Attributes:
         name: timm's name of the model, its `model_type` in transformers, or a file's name.
         settings: JSON: the arguments of what builds it, or its transformers configuration.
-        mean: With `std`, the normalisation. None takes what the built module says of itself.
+        mean: With `std`, the normalisation. None takes that of the built module.
         pooling: None is the model's own.
         own_size: The size of image that it is given by default. None follows the stored images.
         code: The user's file, with the modules that it imports.
@@ -38,9 +38,9 @@ class Architecture:
 
     @property
     def identity(self) -> Any:
-        """All that decides its features, beside its weights and the size of the images."""
+        """All that decides the encoder's features, apart from its weights and the image size."""
         changes = [self.mean, self.std, self.pooling]
         if (self.library, self.settings) == ("timm", "{}") and not any(changes):
-            return self.name  # as in the names of runs that were stored before the rest existed
+            return self.name  # a plain timm model; the keys of stored runs depend on this form
         built_by = meaning(self.code) if self.code else self.name
         return [self.library, built_by, self.settings, *changes]

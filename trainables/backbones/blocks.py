@@ -1,4 +1,4 @@
-"""An encoder's repeated blocks, found by their structure, so that no library needs naming."""
+"""An encoder's repeated blocks, found by their structure, whichever library built them."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -35,7 +35,7 @@ def transformer_blocks(encoder: nn.Module) -> list[TransformerBlock]:
 
 
 def repeated_blocks(module: nn.Module) -> list[nn.Module]:
-    """A transformer's blocks, or else the innermost members of lists that have several layers."""
+    """A transformer's blocks, or else the innermost listed modules that hold several layers."""
     return [block.module for block in transformer_blocks(module)] or _listed_blocks(module)
 
 
@@ -51,7 +51,7 @@ def _listed_blocks(module: nn.Module) -> list[nn.Module]:
 def decay_by_depth(encoder: nn.Module, decay: float) -> None:
     """Marks each parameter with an `lr_scale`: one factor of `decay` for each block above it.
 
-    As in BEiT, the last block has one, what follows it none, and the embeddings the most.
+    As in BEiT, the last block gets one factor, later layers none, and the embeddings the most.
     """
     blocks = repeated_blocks(encoder)
     if not blocks:
@@ -59,14 +59,14 @@ def decay_by_depth(encoder: nn.Module, decay: float) -> None:
     depths = {id(p): depth for depth, block in enumerate(blocks, 1) for p in block.parameters()}
     passed = 0
     for parameter in encoder.parameters():
-        # What lies between two blocks, as a downsampling does, goes with the later one.
+        # A layer between two blocks, such as a downsampling, counts as part of the later block.
         depth = depths.get(id(parameter), passed and passed + 1)
         passed = depths.get(id(parameter), passed)
         parameter.lr_scale = decay ** (len(blocks) + 1 - depth)  # type: ignore[attr-defined]
 
 
 def ensure_drop_path(encoder: nn.Module, rate: float) -> None:
-    """Gives stochastic depth to a transformer whose library has not done so."""
+    """Add stochastic depth to a transformer, unless its library has added it."""
     if any(type(module).__name__.endswith("DropPath") for module in encoder.modules()):
         return
     if not (blocks := transformer_blocks(encoder)):
@@ -89,7 +89,7 @@ class _DropBranch:
 
 
 def first_tensor(output: Any) -> Tensor:
-    """Some modules give their attention weights too."""
+    """A module's main output. Some modules return their attention weights too."""
     return output[0] if isinstance(output, tuple) else output
 
 

@@ -44,7 +44,7 @@ _BYSTANDERS = (
     "pathlib._local.WindowsPath",
     "typing.Any",
 )
-# Words in the prefix of an encoder that only follows the trained one.
+# These words in a prefix mark a moving average of the trained encoder.
 _FOLLOWER_WORDS = {"ema", "k", "key", "momentum", "target"}
 # Counters, and tables that a model computes for itself.
 _NOT_WEIGHTS = re.compile(
@@ -68,7 +68,7 @@ def load_checkpoint(encoder: nn.Module, path: Path, prefix: str | None = None) -
     """
     wanted = {k: v for k, v in encoder.state_dict().items() if not _NOT_WEIGHTS.search(k)}
     tensors = _only_under(prefix, _read(path), path)
-    prefix, saved = _find_encoder(layouts.with_todays_names(tensors, wanted), encoder, wanted)
+    prefix, saved = _find_encoder(layouts.with_timm_names(tensors, wanted), encoder, wanted)
     notes = layouts.fit_shapes(saved, encoder, wanted)
     found = {name: saved[name] for name in wanted if name in saved}
     matched = sum(tensor.shape == wanted[name].shape for name, tensor in found.items())
@@ -85,7 +85,7 @@ def load_checkpoint(encoder: nn.Module, path: Path, prefix: str | None = None) -
 
 
 def read_origin(path: Path) -> layouts.Origin:
-    """What the file's layout gives away about how its network was trained."""
+    """What the file's tensor names and shapes show about how its network was trained."""
     return layouts.origin(_read(path))
 
 
@@ -160,7 +160,7 @@ def _find_encoder(
 
     prefix = max(hits, key=rank, default="")
     keys = [key.removeprefix(prefix) for key in tensors if key.startswith(prefix)]
-    keys.sort(key=lambda key: key in wanted)  # a tensor of the very name wins over an alias
+    keys.sort(key=lambda key: key in wanted)  # a tensor with the exact name wins over an alias
     saved = {renamed(key): tensors[prefix + key] for key in keys}
     return prefix, {
         name: tensor
@@ -170,7 +170,7 @@ def _find_encoder(
 
 
 def _misfit(saved: dict[str, Tensor], wanted: dict[str, Tensor]) -> str | None:
-    """Why the saved encoder is another network, if it is."""
+    """Why the saved encoder does not fit the wanted one, or None if it fits."""
     for name, tensor in saved.items():
         if name in wanted and tensor.shape != wanted[name].shape:
             shapes = f"{tuple(tensor.shape)} in the file but {tuple(wanted[name].shape)} here"
@@ -178,7 +178,7 @@ def _misfit(saved: dict[str, Tensor], wanted: dict[str, Tensor]) -> str | None:
     absent = [name for name in wanted if name not in saved]
     if 1 - len(absent) / len(wanted) < LEAST_MATCHED:
         return f"at least {LEAST_MATCHED:.0%} must; the first one missing is {absent[0]}"
-    # A ResNet-34's file has all of a ResNet-18's names and shapes. Only a classifier may be extra.
+    # A ResNet-34's file has all of a ResNet-18's names and shapes. So allow only an extra head.
     if extra := [name for name in saved if name not in wanted and not name.startswith("head.")]:
         return f"the file's network has {len(extra)} more, such as {extra[0]}"
     return None

@@ -29,7 +29,7 @@ SOURCES: dict[str, Source] = {
 
 
 def check_name(model: str) -> None:
-    """What can be refused without a hub or a file."""
+    """Refuse an unknown timm name. This needs no hub and no file."""
     if not (model.endswith(".py") or hub.is_stored(model)):
         timm_models.check_name(model)
 
@@ -38,7 +38,7 @@ def describe(backbone: Backbone) -> Architecture:
     own = _as_published(backbone)
     mean, std = backbone.mean or own.mean, backbone.std or own.std
     if own.library == "timm" and (mean, std) == timm_models.normalisation(own.name):
-        mean = std = None  # saying what holds anyway does not make it another encoder
+        mean = std = None  # stating timm's own values must not change the runs' keys
     mean, std = (values and tuple(values) for values in (mean, std))  # type: ignore[assignment]
     return replace(own, mean=mean, std=std, pooling=backbone.pooling)
 
@@ -61,7 +61,7 @@ def _as_published(backbone: Backbone) -> Architecture:
 
 
 def input_size(backbone: Backbone, stored: Size, architecture: Architecture | None = None) -> Size:
-    """As asked; else the model's own if it has one; else that of the stored images."""
+    """The backbone's `input_size`, else the model's own size, else that of the stored images."""
     if backbone.input_size:
         return backbone.input_size, backbone.input_size
     if own := (architecture or describe(backbone)).own_size:
@@ -76,7 +76,7 @@ def starting_weights(
     architecture, encoder = architecture or describe(backbone), None
     if backbone.weights != "random":
         torch.manual_seed(0)  # for the few tensors that a checkpoint may lack
-        encoder = unwrapped(create(architecture, size))  # a faulty size is no fault of the hub's
+        encoder = unwrapped(create(architecture, size))  # refuse a bad size before any download
     if backbone.weights == "pretrained":
         encoder = SOURCES[architecture.library].pretrained(backbone, architecture, size)
         origin = "weights as build() gives them" if architecture.code else "pretrained weights"
@@ -94,7 +94,7 @@ def create(architecture: Architecture, size: Size, drop_path: float = 0) -> nn.M
     except InputError:
         raise
     except (AssertionError, TypeError, ValueError, ZeroDivisionError, RuntimeError) as error:
-        if isinstance(error, TypeError) and drop_path:  # it does not take the rate
+        if isinstance(error, TypeError) and drop_path:  # the model takes no such argument
             return create(architecture, size)
         if architecture.library == "timm" and architecture.settings != "{}":
             raise InputError(
@@ -135,7 +135,7 @@ def probe(encoder: nn.Module, architecture: Architecture, size: Size) -> torch.S
 
 
 def normalisation(model: nn.Module, architecture: Architecture) -> tuple[Channels, Channels]:
-    """As given; else what a timm model says of itself; else the pixels stay from 0 to 1."""
+    """The given mean and std, else those of the timm model, else none: pixels stay 0 to 1."""
     own = getattr(model, "pretrained_cfg", {})
     mean, std = own.get("mean", (0.0,) * 3), own.get("std", (1.0,) * 3)
     return architecture.mean or tuple(mean), architecture.std or tuple(std)

@@ -22,8 +22,8 @@ FULL = Recipe()
 class NetworkFactory:
     """Makes any number of networks of one backbone and input size.
 
-    Without `weights`, each fully trained network draws its own. Those that are frozen are drawn
-    once, the same for every seed, since they are not stored with the runs.
+    Without `weights`, each fully trained network draws its own random weights. Frozen random
+    weights are the same for every seed, since they are not stored with the runs.
     """
 
     def __init__(
@@ -64,7 +64,7 @@ class NetworkFactory:
         return network
 
     def frozen(self, reduced_precision: bool) -> Network:
-        """The starting encoder itself, which must not be trained. Making it draws no numbers."""
+        """The shared starting encoder, which must not be trained. It uses up no random numbers."""
         with torch.random.fork_rng([]):
             network = Network(
                 self._template(), self.width, 1, self.mean, self.std, reduced_precision
@@ -73,7 +73,7 @@ class NetworkFactory:
         return network.eval()
 
     def count_parameters(self, method: nn.Module, recipe: Recipe) -> tuple[int, int]:
-        """All that a method holds, with the frozen encoder once, and those that it trains."""
+        """How many parameters a method holds, counting shared ones once, and how many it trains."""
         own = list(method.parameters())
         frozen = self._template().parameters() if recipe.finetune == "head" else ()
         held = {each.data_ptr(): each for each in (*own, *frozen, *frozen_weights(method).values())}
@@ -86,13 +86,13 @@ class NetworkFactory:
 
     @cached_property
     def frozen_digest(self) -> str:
-        """Names the weights of the frozen encoder, also where they are random."""
+        """A digest of the frozen encoder's weights, even if they are random."""
         tensors = self.starting_weights().items()
         return self.weights_digest or digest({name: value.cpu() for name, value in tensors})
 
     @property
     def features_digest(self) -> str:
-        """Names all that decides the features, beside the architecture and the size."""
+        """A digest of all that decides the features, apart from the architecture and the size."""
         own = self.probe and digest({"probe": torch.tensor(self.probe)})
         return f"{self.frozen_digest} {own}" if own else self.frozen_digest
 

@@ -45,5 +45,5 @@ def _keep_statistics(batch_norm: nn.Module, _: Any) -> None:
 
 
 def frozen_weights(module: nn.Module) -> dict[int, Any]:
-    """By their `id`, as `copy.deepcopy` takes what it must not copy."""
+    """The frozen weights by their `id`. As the memo of `copy.deepcopy`, this keeps them shared."""
     return {id(each): each for each in module.buffers() if hasattr(each, "is_frozen")}

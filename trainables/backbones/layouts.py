@@ -38,8 +38,8 @@ def origin(tensors: dict[str, Tensor]) -> Origin:
     return Origin(code, 1 in channels and 3 not in channels, both)
 
 
-def with_todays_names(tensors: dict[str, Tensor], wanted: dict[str, Tensor]) -> dict[str, Tensor]:
-    """A rule is left out if the model itself has such names, as EfficientNet has `blocks.0.0`."""
+def with_timm_names(tensors: dict[str, Tensor], wanted: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Rename the tensors. Skip a rule that matches the model's own names, as in EfficientNet."""
     for old, new in _RENAMED:
         if not any(re.search(old, name) for name in wanted):
             tensors = {re.sub(old, new, name): tensor for name, tensor in tensors.items()}
@@ -47,7 +47,7 @@ def with_todays_names(tensors: dict[str, Tensor], wanted: dict[str, Tensor]) -> 
 
 
 def fit_shapes(saved: dict[str, Tensor], encoder: Any, wanted: dict[str, Tensor]) -> list[str]:
-    """Changes the tensors in `saved` that hold the same network in another shape, with notes."""
+    """Reshape the tensors in `saved` that fit the encoder in another shape. Returns notes."""
     _fit_class_position(saved, encoder)
     return _fit_stem(saved, wanted) + _fit_positions(saved, encoder, wanted)
 

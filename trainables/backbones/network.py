@@ -40,7 +40,8 @@ class Network(nn.Module):
         return torch.autocast(self.mean.device.type, self.reduced_dtype, self.reduced_precision)
 
     def normalise(self, images: Tensor) -> Tensor:
-        return ((images - self.mean) / self.std).contiguous(memory_format=memory_format(images))
+        layout = memory_format(images.device)
+        return ((images - self.mean) / self.std).contiguous(memory_format=layout)
 
     def features(self, images: Tensor) -> Tensor:
         images = self.normalise(images)
@@ -63,7 +64,7 @@ class Network(nn.Module):
             return tail(hidden).float()
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        """Shares the frozen weights, and keeps the rates of `layer_decay`."""
+        """Shares the frozen weights, and keeps the `lr_scale` that `layer_decay` set."""
         memo.update(frozen_weights(self))
         twin = memo[id(self)] = type(self).__new__(type(self))
         twin.__setstate__(copy.deepcopy(vars(self), memo))
@@ -72,7 +73,6 @@ class Network(nn.Module):
         return twin
 
 
-def memory_format(on: Tensor | torch.device) -> torch.memory_format:
-    device = on.device if isinstance(on, Tensor) else on
+def memory_format(device: torch.device) -> torch.memory_format:
     # MPS's backward passes do not all accept channels-last tensors.
     return torch.contiguous_format if device.type == "mps" else torch.channels_last

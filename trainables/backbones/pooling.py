@@ -39,7 +39,7 @@ class Pooled(nn.Module):
         hidden = getattr(model, "forward_features", model)(images)
         if hidden.ndim == 4 and getattr(model, "output_fmt", None) == "NHWC":
             hidden = hidden.permute(0, 3, 1, 2)
-        # A module that is not timm's has a class token if the user asks for it.
+        # Outside timm, assume a class token only if `pooling` asks for one.
         asked = int(str(self.pooling).startswith("token"))
         if hasattr(model, "fc_norm") and not isinstance(model.fc_norm, nn.Identity):
             hidden = model.fc_norm(hidden)  # a ViT that averages has its last norm there
@@ -47,5 +47,5 @@ class Pooled(nn.Module):
 
 
 def unwrapped(encoder: nn.Module) -> nn.Module:
-    """The model under the names that its checkpoints have."""
+    """The model without our pooling, whose tensors have the names that its checkpoints use."""
     return encoder.model if isinstance(encoder, Pooled) else encoder

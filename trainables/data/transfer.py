@@ -5,7 +5,7 @@ from torch import Tensor
 
 
 def sent(tensor: Tensor, device: torch.device) -> Tensor:
-    """From pinned memory the copy is queued, and the host goes on to gather the next batch."""
+    """Copy through pinned memory, so that the host can gather the next batch meanwhile."""
     if device.type == "cuda" and tensor.is_cpu:
         return tensor.pin_memory().to(device, non_blocking=True)
     return tensor.to(device)

@@ -13,7 +13,7 @@ from torch.nn import functional as F
 from evenhand.analysis.metrics import Scores, operating_point, threshold_for
 from evenhand.trainables.config import Task
 
-LARGEST_LOGIT = 1e4  # a class that a method rules out has an infinite one
+LARGEST_LOGIT = 1e4  # a method gives an infinite logit to a class that it rules out
 # Weak normal priors around no change. They keep the fit finite where validation has no error.
 LOG_SCALE_SPREAD, BIAS_SPREAD = 1.5, 3.0
 USUAL_TARGET = {"specificity": 0.9}
@@ -43,7 +43,9 @@ class Calibration:
     @classmethod
     def fit(cls, logits: Tensor, labels: np.ndarray, task: Task, positive: Sequence[int]) -> Self:
         """Bias-corrected temperature scaling (Alexandari et al. 2020); Platt's if multi-label."""
-        fitted = cls(labels.ndim == 2, *_likeliest(_bounded(logits.double(), labels.ndim), labels))
+        fitted = cls(
+            labels.ndim == 2, *_likeliest(_bounded(logits.double(), labels.ndim == 2), labels)
+        )
         if not positive:
             return fitted
         ((held, level),) = (target := wanted_point(task)).items()
@@ -62,7 +64,7 @@ class Calibration:
 
     def probabilities(self, logits: Tensor) -> Tensor:
         scale, bias = logits.new_tensor(self.scale), logits.new_tensor(self.bias)
-        moved = _bounded(logits, 1 + self.multilabel) * scale + bias
+        moved = _bounded(logits, self.multilabel) * scale + bias
         return moved.sigmoid() if self.multilabel else moved.softmax(1)
 
     def outputs(self, logits: Tensor) -> dict[str, Tensor]:
@@ -81,9 +83,9 @@ def wanted_point(task: Task) -> dict[str, float]:
     return dict(task.threshold or ([point] if point else USUAL_TARGET))
 
 
-def _bounded(logits: Tensor, label_dimensions: int) -> Tensor:
+def _bounded(logits: Tensor, multilabel: bool) -> Tensor:
     logits = logits.clamp(-LARGEST_LOGIT, LARGEST_LOGIT)
-    return logits if label_dimensions == 2 else logits - logits.amax(1, keepdim=True)
+    return logits if multilabel else logits - logits.amax(1, keepdim=True)
 
 
 def _likeliest(logits: Tensor, labels: np.ndarray) -> tuple[tuple[float, ...], tuple[float, ...]]:

@@ -59,7 +59,7 @@ class Resize(nn.Module):
 
 
 def _weights(given: int, zoomed: int, kept: int, *, fixed_point: bool) -> Tensor:
-    """(kept, given). Resizing is linear, so it is known by what it does to the identity."""
+    """(kept, given). Resizing is linear, so resizing the identity gives its matrix."""
     identity = torch.eye(given, dtype=torch.float64)[None, None]
     weights = F.interpolate(identity, (zoomed, given), mode="bilinear", antialias=True)[0, 0]
     if fixed_point:

@@ -50,7 +50,7 @@ class FeatureCache:
         return sum(len(positions) for *_, positions in self._missing(wanted))
 
     def fill(self, wanted: list[Wanted], encoder: Encoder) -> None:
-        """Computes what is missing. Another process that wants the same waits, and finds it."""
+        """Compute the missing features, under a lock, so that two processes do not both do it."""
         disk.mark_used(self._folder)
         if not self.count_missing(wanted):
             return
@@ -84,7 +84,7 @@ class FeatureCache:
         return disk.cache_folder() / disk.FEATURES / self.name
 
     def _view_folder(self, pixels: np.ndarray, augment: str, number: int | None) -> Path:
-        shape = "x".join(map(str, pixels.shape[1:]))  # a digest covers the bytes alone
+        shape = "x".join(map(str, pixels.shape[1:]))  # an image's digest omits its shape
         if augment in FILE_VIEWS and (outside := outside_digest(FILE_VIEWS[augment].code)):
             augment += f"-{outside}"
         return self._folder / f"{shape}-{augment}-{'plain' if number is None else number}"
@@ -92,7 +92,7 @@ class FeatureCache:
     def _missing(
         self, wanted: Iterable[Wanted]
     ) -> Iterator[tuple[Split, str, int | None, np.ndarray]]:
-        """The positions of the images to encode. One that several splits have comes once."""
+        """The positions of the images to encode. An image in several splits is listed once."""
         known: dict[Path, set[bytes]] = {}
         for split, views in wanted:
             for number in views.numbers:

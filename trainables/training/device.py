@@ -1,4 +1,4 @@
-"""Which device trains, and what it can do fast."""
+"""Chooses the device and the precision, and sets torch's global state."""
 
 import ctypes
 import os
@@ -30,19 +30,19 @@ def settle_precision(asked: Precision, device: torch.device) -> Precision:
         if torch.cuda.is_bf16_supported(including_emulation=False):
             return "bfloat16"
         return "float16" if torch.cuda.get_device_capability() >= TENSOR_CORES else "float32"
-    # Intel's AVX-512 form is no faster than float32. Only AMD's CPUs have SSE4a.
+    # AVX-512's bfloat16 beats float32 only on AMD's CPUs, which alone have SSE4a.
     has = torch.cpu.get_capabilities().get
     native = device.type == "cpu" and (has("amx_bf16") or (has("avx512_bf16") and has("sse4a")))
     return "bfloat16" if native else "float32"
 
 
 def for_prediction() -> Compute:
-    """Reduced precision differs between machines, and a finished model's threshold must not."""
+    """A finished model predicts in float32, so that its threshold holds on every machine."""
     return Compute(min(MOST_THREADS, os.cpu_count() or 1), "float32")
 
 
 def configure(compute: Compute) -> None:
-    """Set all of torch's global state that a run depends on: workers are reused.
+    """Set all of torch's global state that a run depends on, since workers are reused.
 
     Call it before any other use of torch, since its threads copy the denormal mode as they start.
     """
@@ -55,21 +55,21 @@ def configure(compute: Compute) -> None:
 
 
 def _keep_freed_memory() -> None:
-    """glibc returns large blocks to the system, so each step would fault its pages in again."""
+    """Stop glibc from returning freed blocks to the system, which costs page faults each step."""
     if platform.libc_ver()[0] == "glibc":
         glibc = ctypes.CDLL(None)
         trim_threshold, mmap_max = -1, -4  # M_TRIM_THRESHOLD and M_MMAP_MAX in malloc.h
         glibc.mallopt(trim_threshold, 2**31 - 1)
         glibc.mallopt(mmap_max, 0)
-        glibc.malloc_trim(0)  # but what the last run freed does go back
+        glibc.malloc_trim(0)  # between runs, do return what is free
 
 
 def seed_everything(*path: int) -> None:
-    """Seeding each epoch afresh lets a run resume without any generator's state."""
+    """The loop calls this in each epoch, so that a run resumes without any generator's state."""
     seed = int(np.random.SeedSequence(path).generate_state(1)[0])
     random.seed(seed)
     np.random.seed(seed)
     if torch.accelerator.is_available():
         torch.manual_seed(seed)
-    else:  # that takes a millisecond, to note the seed for devices that are not there
+    else:  # torch.manual_seed spends a millisecond on devices that are absent
         torch.default_generator.manual_seed(seed)

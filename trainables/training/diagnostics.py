@@ -1,4 +1,4 @@
-"""What a final run learns about label noise. True labels are read here, never in a method."""
+"""A final run's diagnostics of label noise. True labels are read here, never in a method."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ import pandas as pd
 from evenhand.analysis.metrics import predicted_names
 from evenhand.trainables.data.dataset import Split
 
-WATCHED_IMAGES = 500  # of each kind, so that watching costs little next to an epoch
+WATCHED_IMAGES = 500  # corrupted ones, and as many untouched: few, so that they cost little
 
 
 def watched_images(train: Split) -> np.ndarray:
@@ -53,7 +53,7 @@ def selection_quality(
 
 
 def suspect_table(train: Split, mean_probs: np.ndarray, classes: Sequence[str]) -> pd.DataFrame:
-    """Training images by how far the predictions, averaged over the epochs, stay from the label."""
+    """The training images, ranked by how far their mean prediction lies from their label."""
     if multilabel := train.labels.ndim == 2:
         suspicion = np.abs(train.labels - mean_probs).max(axis=1)
         given = predicted_names(train.labels, classes, multilabel)

@@ -1,4 +1,4 @@
-"""Tells a GPU that cannot train from a run that cannot."""
+"""Tells a faulty GPU from a faulty run."""
 
 import os
 import platform
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-# Without these, the GPUs that Ray was told of are make-believe, and runs use the CPU.
+# A machine with none of these has no GPU, even if Ray was told of one. Its runs use the CPU.
 DRIVER_FILES = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")
 DEVICE_ERROR = re.compile(
     r"^\S*(AcceleratorError|OutOfMemoryError|Error: .*(CUDA|cuDNN|CUDNN|CUBLAS|HIP |ECC))", re.M
@@ -24,19 +24,19 @@ CURES = {
 @dataclass(frozen=True)
 class GpuFault:
     cause: str
-    cure: str = ""  # known where the software is at fault, and so all of a node's GPUs are
+    cure: str = ""  # set if the software is at fault, which affects all of a node's GPUs
 
     def __str__(self) -> str:
         return f"{self.cause.rstrip('.')}. {self.cure}".strip()
 
 
 def has_gpu() -> bool:
-    """Whether this machine has one, whether or not torch can use it."""
+    """Whether this machine has a GPU, even one that torch cannot use."""
     return torch.cuda.is_available() or any(Path(name).exists() for name in DRIVER_FILES)
 
 
 def probe(device: str = "cuda") -> GpuFault | None:
-    """Launches real kernels: `torch.cuda.is_available` launches none."""
+    """Test the device with real kernels. `torch.cuda.is_available` launches none."""
     try:
         ones = torch.ones(2, 2, 8, 8, device=device)
         found = (torch.conv2d(ones, ones).sum() + (ones @ ones).sum()).item()
@@ -47,14 +47,14 @@ def probe(device: str = "cuda") -> GpuFault | None:
 
 
 def own_gpu_fault() -> GpuFault | None:
-    """Of the GPU that this worker was given."""
+    """The fault, if any, of the GPU that this worker was given."""
     return probe() if has_gpu() else None
 
 
 def device_error(traceback: str) -> str | None:
-    """The line that says that another GPU might have done the run, if there is one."""
+    """The traceback's line that blames the GPU and not the run, if there is one."""
     found = DEVICE_ERROR.search(traceback)
-    if not found or "device-side assert" in traceback:  # that is an index out of range
+    if not found or "device-side assert" in traceback:  # an assert is the run's own index error
         return None
     return traceback[found.start() :].splitlines()[0]
 

@@ -25,7 +25,7 @@ def make_optimizer(
 
 
 def _by_layer(given: list[Any], lr: float) -> list[dict[str, Any]]:
-    """Splits each group by the `lr_scale` with which `layer_decay` has marked its parameters."""
+    """Split each parameter group by the `lr_scale` that `layer_decay` set on its parameters."""
     groups = []
     whole: list[Any] = given if given and isinstance(given[0], dict) else [{"params": given}]
     for group in whole:
@@ -39,7 +39,7 @@ def _by_layer(given: list[Any], lr: float) -> list[dict[str, Any]]:
 
 
 def lr_factor(recipe: Recipe, progress: float) -> float:
-    """What multiplies the learning rate once this share of the run is done."""
+    """The factor on the learning rate once this share of the schedule is done."""
     if progress < recipe.warmup:
         return progress / recipe.warmup * _after_warmup(recipe, recipe.warmup)
     return _after_warmup(recipe, progress)

@@ -23,7 +23,7 @@ def backward(loss: torch.Tensor) -> None:
 
 
 class _Direct(Optimizer):
-    _unusual: tuple[str, ...]  # options with which torch's own step is taken
+    _unusual: tuple[str, ...]  # with any of these options, fall back to torch's own step
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         if not set_to_none:
@@ -44,7 +44,7 @@ class _Direct(Optimizer):
                 self._update(group)
         return None
 
-    step.hooked = True  # type: ignore[attr-defined]  # or torch wraps it for its profiler
+    step.hooked = True  # type: ignore[attr-defined]  # stops torch from wrapping it
 
     def _torchs_step(self, closure: Any) -> Any:
         step = super(_Direct, type(self)).step
@@ -78,7 +78,7 @@ class Adam(_Direct, torch.optim.Adam):
         )
 
     def _init_group(self, group: Any, *lists: Any) -> Any:
-        """The fused CPU kernel copies each channels-last tensor, so it gets them as they lie."""
+        """Permute channels-last tensors to contiguous views, or the fused kernel copies them."""
         has_complex = super()._init_group(group, *lists)
         for position, weight in enumerate(lists[0]):
             if weight.ndim == 4 and weight.is_cpu and not weight.is_contiguous():
@@ -108,6 +108,6 @@ class SGD(_Direct, torch.optim.SGD):
 
 
 def recompile_limit(variants: int) -> AbstractContextManager[None]:
-    """How many variants of one function `torch.compile` may make."""
+    """Sets how many variants of one function `torch.compile` may make."""
     limits = {"recompile_limit": variants, "accumulated_recompile_limit": variants}
     return torch._dynamo.config.patch(limits)

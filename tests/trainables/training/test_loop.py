@@ -1,3 +1,4 @@
+import copy
 from dataclasses import replace
 
 import numpy as np
@@ -141,3 +142,13 @@ def test_diagnostics_against_values_worked_by_hand():
         "memorisation/corrupted_true_label": 0,
         "memorisation/untouched": 2 / 3,
     }
+
+
+def test_a_saved_state_without_validation_probabilities_resumes():
+    states = []
+    whole = prepare(make_config("erm")).run(lambda now: states.append(copy.deepcopy(now.state())))
+    del states[2]["history"]["kept_val_probs"]
+    resumed = prepare(make_config("erm"))
+    resumed.restore(states[2])
+    outcome = resumed.run()
+    assert outcome.curve == whole.curve and outcome.val_probs is None

@@ -13,7 +13,7 @@ from evenhand.trainables.config import Backbone
 from evenhand.trainables.errors import InputError, unknown
 
 TINY = "tiny"
-# timm's factory would take these for itself, and read weights that no run's name accounts for.
+# With these arguments timm would load weights that are not part of a run's key.
 _NOT_ARGUMENTS = ("pretrained", "checkpoint_path", "cache_dir", "features_only")
 
 

@@ -149,7 +149,7 @@ def _channels(given: Any) -> Any:
 
 @contextlib.contextmanager
 def _quiet() -> Iterator[ModuleType]:
-    """The library, without its bars and its reports on the classifier that we leave behind."""
+    """Import transformers, and mute its progress bars and its warnings on unused weights."""
     try:
         import transformers
     except ImportError:

@@ -1,7 +1,7 @@
 """An augmentation in a user's file: a function of whole batches, or a torchvision transform.
 
-It goes by a name that holds the meaning of its code. So runs and cached features follow an edit
-with no word of files, and a worker only has to `register` the texts that came with its job.
+Its name includes a hash of its code. So after an edit, runs and cached features get new keys, and
+a worker only has to `register` the texts that came with its job.
 """
 
 import inspect
@@ -85,7 +85,7 @@ def register(texts: dict[str, str]) -> FileView:
 
 
 def texts_of(*names: str) -> tuple[dict[str, str], ...]:
-    """For each of these augmentations that came from a file."""
+    """The files' texts, for each of these augmentations that came from a file."""
     return tuple(dict(FILE_VIEWS[n].code.texts) for n in dict.fromkeys(names) if n in FILE_VIEWS)
 
 

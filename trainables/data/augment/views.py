@@ -32,12 +32,12 @@ def evaluation_view(name: str, images: Tensor, size: Size) -> Tensor:
 
 
 def evaluated_as(name: str) -> str:
-    """One name for all augmentations that have the same deterministic view."""
+    """The name of this augmentation's deterministic view, which other augmentations may share."""
     return name if _view(name) is _monica else "none"
 
 
 def evaluation_zoom(name: str, size: Size) -> Size:
-    """The size whose centre the deterministic view shows."""
+    """The size to which the deterministic view resizes, before it crops the centre."""
     zoom = MONICA_ZOOM if _view(name) is _monica else 1
     return round(size[0] * zoom), round(size[1] * zoom)
 
@@ -91,7 +91,7 @@ def _random_crop(images: Tensor, size: Size) -> Tensor:
 def _random_resized_crop(
     images: Tensor, size: Size, least_area: float, aspects: tuple[float, float]
 ) -> Tensor:
-    """torchvision's rule, in shares of the sides: the first of ten boxes that fits, or all."""
+    """As in torchvision: crop the first of ten random boxes that fits, else the whole image."""
     area, aspect = torch.empty(2, len(images), 10, device=images.device)
     area.uniform_(least_area, 1)
     aspect.uniform_(*map(math.log, aspects)).exp_()
