@@ -9,36 +9,21 @@ from torch import Tensor, nn
 
 from evenhand.trainables.backbones import blocks, encoders
 from evenhand.trainables.backbones.architecture import Architecture, Size
-from evenhand.trainables.backbones.encoders import check_name, input_size, starting_weights
 from evenhand.trainables.backbones.finetuning import adapted, frozen_weights
-from evenhand.trainables.backbones.network import HeadNetwork, Network, memory_format
+from evenhand.trainables.backbones.network import Network, memory_format
 from evenhand.trainables.backbones.pooling import unwrapped
 from evenhand.trainables.backbones.probe import response
 from evenhand.trainables.recipe import Recipe
 from evenhand.trainables.weights import digest
 
-__all__ = ["HeadFactory", "NetworkFactory", "check_name", "input_size", "starting_weights"]
-
 FULL = Recipe()
-
-
-class HeadFactory:
-    """Makes networks for `finetune: head` on a worker that has the features and no encoder."""
-
-    weights_digest = None
-
-    def __init__(self, width: int, size: Size, device: torch.device) -> None:
-        self.width, self.size, self.device = width, size, device
-
-    def __call__(self, num_classes: int, reduced_precision: bool, recipe: Recipe) -> Network:
-        return HeadNetwork(self.width, num_classes).to(self.device)
 
 
 class NetworkFactory:
     """Makes any number of networks of one backbone and input size.
 
-    Without `weights`, each fully trained network draws its own. Those that are frozen are drawn
-    once, the same for every seed, since they are not stored with the runs.
+    Without `weights`, each fully trained network draws its own random weights. Frozen random
+    weights are the same for every seed, since they are not stored with the runs.
     """
 
     def __init__(
@@ -65,9 +50,7 @@ class NetworkFactory:
         self._templates = {0.0: encoder}  # by their rate of drop path
 
     def __call__(self, num_classes: int, reduced_precision: bool, recipe: Recipe = FULL) -> Network:
-        if recipe.finetune == "head":
-            frozen = self.frozen(reduced_precision)
-            return HeadNetwork(self.width, num_classes, frozen.features).to(self.device)
+        assert recipe.finetune != "head", "features.heads makes that network"
         if recipe.finetune != "full":
             encoder = adapted(self._placed(self._template(recipe.drop_path)), recipe)
         elif self.weights_digest:
@@ -81,7 +64,7 @@ class NetworkFactory:
         return network
 
     def frozen(self, reduced_precision: bool) -> Network:
-        """The starting encoder itself, which must not be trained. Making it draws no numbers."""
+        """The shared starting encoder, which must not be trained. It uses up no random numbers."""
         with torch.random.fork_rng([]):
             network = Network(
                 self._template(), self.width, 1, self.mean, self.std, reduced_precision
@@ -90,7 +73,7 @@ class NetworkFactory:
         return network.eval()
 
     def count_parameters(self, method: nn.Module, recipe: Recipe) -> tuple[int, int]:
-        """All that a method holds, with the frozen encoder once, and those that it trains."""
+        """How many parameters a method holds, counting shared ones once, and how many it trains."""
         own = list(method.parameters())
         frozen = self._template().parameters() if recipe.finetune == "head" else ()
         held = {each.data_ptr(): each for each in (*own, *frozen, *frozen_weights(method).values())}
@@ -103,13 +86,13 @@ class NetworkFactory:
 
     @cached_property
     def frozen_digest(self) -> str:
-        """Names the weights of the frozen encoder, also where they are random."""
+        """A digest of the frozen encoder's weights, even if they are random."""
         tensors = self.starting_weights().items()
         return self.weights_digest or digest({name: value.cpu() for name, value in tensors})
 
     @property
     def features_digest(self) -> str:
-        """Names all that decides the features, beside the architecture and the size."""
+        """A digest of all that decides the features, apart from the architecture and the size."""
         own = self.probe and digest({"probe": torch.tensor(self.probe)})
         return f"{self.frozen_digest} {own}" if own else self.frozen_digest
 

@@ -7,9 +7,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
-from evenhand.trainables.backbones import compiled
 from evenhand.trainables.backbones.finetuning import frozen_weights
-from evenhand.trainables.data.sealed import Sealed
 
 
 class Network(nn.Module):
@@ -18,7 +16,8 @@ class Network(nn.Module):
     mean: Tensor
     std: Tensor
     reduced_dtype = torch.bfloat16
-    compiled_batches: frozenset[int] = frozenset()  # the sizes that train through torch.compile
+    # Calls the encoder in training steps, if the run is compiled.
+    compiled_call: Callable[[nn.Module, Tensor], Tensor] | None = None
 
     def __init__(
         self,
@@ -41,21 +40,31 @@ class Network(nn.Module):
         return torch.autocast(self.mean.device.type, self.reduced_dtype, self.reduced_precision)
 
     def normalise(self, images: Tensor) -> Tensor:
-        return ((images - self.mean) / self.std).contiguous(memory_format=memory_format(images))
+        layout = memory_format(images.device)
+        return ((images - self.mean) / self.std).contiguous(memory_format=layout)
 
     def features(self, images: Tensor) -> Tensor:
         images = self.normalise(images)
-        learns = self.training and torch.is_grad_enabled()
         with self.autocast():
-            if learns and len(images) in self.compiled_batches:
-                return compiled.encode(self.encoder, images).float()
+            if self.compiled_call and self.training and torch.is_grad_enabled():
+                return self.compiled_call(self.encoder, images).float()
             return self.encoder(images).float()
 
     def forward(self, images: Tensor) -> Tensor:
         return self.head(self.features(images))
 
+    def run_trunk(self, trunk: nn.Module, images: Tensor) -> Tensor:
+        """Run the first part of a `CutEncoder`, in the encoder's precision."""
+        images = self.normalise(images)
+        with self.autocast():
+            return trunk(images)
+
+    def run_tail(self, tail: nn.Module, hidden: Tensor) -> Tensor:
+        with self.autocast():
+            return tail(hidden).float()
+
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        """Shares the frozen weights, and keeps the rates of `layer_decay`."""
+        """Shares the frozen weights, and keeps the `lr_scale` that `layer_decay` set."""
         memo.update(frozen_weights(self))
         twin = memo[id(self)] = type(self).__new__(type(self))
         twin.__setstate__(copy.deepcopy(vars(self), memo))
@@ -64,26 +73,6 @@ class Network(nn.Module):
         return twin
 
 
-class HeadNetwork(Network):
-    """A classifier alone. It takes the features of a frozen encoder, where others take images.
-
-    With `encode` it takes images as well. That is a function and no module, so that no method can
-    change the encoder, and no run stores it.
-    """
-
-    def __init__(
-        self, width: int, num_classes: int, encode: Callable[[Tensor], Tensor] | None = None
-    ) -> None:
-        super().__init__(nn.Identity(), width, num_classes, [0.0], [1.0], reduced_precision=False)
-        self._encode = encode and torch.no_grad()(encode)
-
-    def features(self, images: Tensor | Sealed) -> Tensor:
-        if isinstance(images, Sealed):
-            return images.features
-        return self._encode(images) if images.ndim == 4 and self._encode else images
-
-
-def memory_format(on: Tensor | torch.device) -> torch.memory_format:
-    device = on.device if isinstance(on, Tensor) else on
+def memory_format(device: torch.device) -> torch.memory_format:
     # MPS's backward passes do not all accept channels-last tensors.
     return torch.contiguous_format if device.type == "mps" else torch.channels_last

@@ -1,16 +1,17 @@
+import copy
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 
+from evenhand.trainables.checkpoint_rules import rule_epochs
 from evenhand.trainables.config import Compute
 from evenhand.trainables.data import loader as loader
 from evenhand.trainables.data.loader import cut_into_batches
 from evenhand.trainables.methods.base import Method
 from evenhand.trainables.recipe import Recipe
 from evenhand.trainables.training import diagnostics
-from evenhand.trainables.training.history import rule_epochs
 from evenhand.trainables.training.loop import predict
 from evenhand.trainables.training.optimizers import lr_factor, make_optimizer
 from tests.support import make_config, make_context, prepare, train
@@ -141,3 +142,13 @@ def test_diagnostics_against_values_worked_by_hand():
         "memorisation/corrupted_true_label": 0,
         "memorisation/untouched": 2 / 3,
     }
+
+
+def test_a_saved_state_without_validation_probabilities_resumes():
+    states = []
+    whole = prepare(make_config("erm")).run(lambda now: states.append(copy.deepcopy(now.state())))
+    del states[2]["history"]["kept_val_probs"]
+    resumed = prepare(make_config("erm"))
+    resumed.restore(states[2])
+    outcome = resumed.run()
+    assert outcome.curve == whole.curve and outcome.val_probs is None

@@ -7,12 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from evenhand.trainables.checkpoint_rules import rule_epochs
 from evenhand.trainables.data.loader import Batch
-from evenhand.trainables.methods.base import Method, Validation, needs_the_encoder
+from evenhand.trainables.methods.base import Method, Validation, needs_the_encoder, register
 from evenhand.trainables.methods.features.contrastive import nt_xent, projector
-from evenhand.trainables.methods.registry import register
-from evenhand.trainables.training.history import rule_epochs
-from evenhand.trainables.training.optimizers import apply_schedule, lr_factor
 
 EMBEDDING_WIDTH = 128
 BYOL_EMBEDDING_WIDTH = 256
@@ -46,26 +44,20 @@ class Pretraining(Method):
         for optimizer in self.optimizers:
             optimizer.state.clear()
 
-    def step(self, batch: Batch) -> Tensor:
-        apply_schedule(self.optimizers, self.stage_lr_factor())
-        return super().step(batch)
-
-    def stage_lr_factor(self) -> float:
-        """On one shared schedule, fine-tuning would get only the small rates at its end."""
-        recipe, pretraining = self.setting.recipe, self.epoch < self.pretrain_epochs
-        progress = self.progress
+    def _lr_position_and_scale(self) -> tuple[float, float]:
+        """Restart the schedule for fine-tuning, which would otherwise get only the small rates."""
+        progress, pretraining = self.progress, self.epoch < self.pretrain_epochs
         if self.params["restart_schedule"] and self.pretrain_epochs:
             boundary = self.pretrain_epochs / self.epochs
             start, end = (0, boundary) if pretraining else (boundary, 1)
             progress = (progress - start) / (end - start)
-        scale = self.params["pretrain_lr_scale"] if pretraining else 1
-        return scale * lr_factor(recipe, progress)
+        return progress, self.params["pretrain_lr_scale"] if pretraining else 1
 
     def loss(self, batch: Batch) -> Tensor:
         if self.epoch >= self.pretrain_epochs:
             return super().loss(batch)
         pretext, features = self.pretext(batch)
-        # The classifier follows the features, so that these epochs have a score too.
+        # The classifier learns on detached features, so that these epochs have a score too.
         return pretext + self.objective(features.detach(), batch.labels)
 
     def pretext(self, batch: Batch) -> tuple[Tensor, Tensor]:
@@ -96,7 +88,7 @@ class ConMix(Pretraining):
         groups = max(2, round(self.params["groups_per_image"] * images))
         tags = torch.randint(groups, (images,), device=self.device)
         members = F.one_hot(tags, groups).T.float()
-        # Sums do for means, since the loss normalises them.
+        # Sums can replace means, since the loss normalises them.
         mixed = members @ F.normalize(views, dim=2)
         return nt_xent(mixed, self.params["temperature"], present=members.any(1))
 
@@ -125,14 +117,11 @@ class MomentumTarget(Pretraining):
     "Chen et al. 2020, Improved Baselines with Momentum Contrastive Learning",
 )
 class MoCo(MomentumTarget):
-    queue: Tensor
-    queue_images: Tensor
-
     def build(self) -> None:
         super().build()
         length = self.params["queue_length"]
-        self.register_buffer("queue", F.normalize(torch.randn(length, EMBEDDING_WIDTH)))
-        self.register_buffer("queue_images", torch.full((length,), -1))
+        self.queue: Tensor = nn.Buffer(F.normalize(torch.randn(length, EMBEDDING_WIDTH)))
+        self.queue_images: Tensor = nn.Buffer(torch.full((length,), -1))
 
     def new_projector(self) -> nn.Module:
         return projector(self.net.width, self.net.width, EMBEDDING_WIDTH, batch_norm=False)
@@ -140,7 +129,7 @@ class MoCo(MomentumTarget):
     def pretext(self, batch: Batch) -> tuple[Tensor, Tensor]:
         self.follow(self.params["target_momentum"])
         first, second = two_views(batch)
-        # Were a query and its key normalised with the same images, that would give the pair away.
+        # Batch norm would reveal the pairs if a query and its key shared a group of images.
         groups = min(max(2, len(batch) // NORM_GROUP), len(batch) // 2)
         order = torch.randperm(len(batch), device=self.device)
         features = torch.cat([self.net.features(part) for part in first.tensor_split(groups)])
