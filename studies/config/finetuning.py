@@ -8,10 +8,11 @@ import torch
 from evenhand.search_spaces.ranges import Choice
 from evenhand.studies.config.method_specs import MethodSpec
 from evenhand.trainables.config import Stage, Values
-from evenhand.trainables.data.loader import FeatureLoader
 from evenhand.trainables.errors import InputError
+from evenhand.trainables.features.heads import cached_views
+from evenhand.trainables.features.loader import FeatureLoader
 from evenhand.trainables.methods.base import Method
-from evenhand.trainables.training.context import cached_views, unsuited_finetune
+from evenhand.trainables.training.context import unsuited_finetune
 
 
 def left_out_because(spec: MethodSpec) -> str | None:

@@ -9,8 +9,8 @@ from evenhand.studies.execution.rehearsal import Done
 from evenhand.studies.execution.timing import Pace, Paces
 from evenhand.studies.search.budget import budgets, most_trainings
 from evenhand.studies.search.features import wanted_features
+from evenhand.trainables.checkpoint_rules import rule_epochs
 from evenhand.trainables.training.diagnostics import watched_images
-from evenhand.trainables.training.history import rule_epochs
 
 FLOAT_BYTES = 4
 RECORD_BYTES = 20_000  # a run's record, curves and rows

@@ -11,12 +11,13 @@ import numpy as np
 from evenhand.studies.config.cells import Cell, PreparedBackbone
 from evenhand.studies.search.features import feature_cache
 from evenhand.trainables.backbones.architecture import Architecture, Size
-from evenhand.trainables.backbones.factory import HeadFactory, NetworkFactory
+from evenhand.trainables.backbones.factory import NetworkFactory
 from evenhand.trainables.config import Compute, RunConfig
 from evenhand.trainables.data import cuts
 from evenhand.trainables.data.dataset import Split
 from evenhand.trainables.features.cache import Wanted
 from evenhand.trainables.features.encoding import Chunk, batch_length, encode
+from evenhand.trainables.features.heads import HeadFactory
 from evenhand.trainables.training.context import RunContext
 from evenhand.trainables.training.device import configure, for_prediction, pick_device
 from evenhand.trainables.training.loop import Trainer, predict
@@ -95,8 +96,8 @@ def time_head(
     features = np.random.default_rng(0).standard_normal((1, len(labels), width), np.float32)
     rows = np.arange(len(labels))
     split = Split(np.empty((len(rows), 0, 0, 0)), rows, labels, rows, rows)
-    heads = HeadFactory(width, (0, 0), pick_device(cpu_only))
-    context = RunContext({"train": split, "val": split}, classes, heads, lambda *_: features)
+    heads = HeadFactory(width, (0, 0), pick_device(cpu_only), lambda *_: features)
+    context = RunContext({"train": split, "val": split}, classes, heads)
     runs = (_shortened(config, context, TIMED_EPOCHS).run() for _ in range(2))
     outcome = min(runs, key=lambda o: o.seconds)
     stored = sum(value.nbytes for value in outcome.method.state_dict().values())

@@ -10,10 +10,10 @@ from evenhand.analysis.manifest import Manifest
 from evenhand.studies.results.folder import TENSORBOARD
 from evenhand.studies.results.tensorboard_internals import encode, hparams, scalars
 from evenhand.studies.search.entries import Entry, FinalRun
+from evenhand.trainables.checkpoint_rules import rule_epochs
 from evenhand.trainables.config import Checkpoint
 from evenhand.trainables.own_files import OwnFiles
 from evenhand.trainables.records import Curve, Epoch, RunRecord
-from evenhand.trainables.training.history import rule_epochs
 
 EVENTS = "events.out.tfevents"
 COLUMNS = f"{TENSORBOARD}/{EVENTS}.0.columns"

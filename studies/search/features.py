@@ -12,11 +12,10 @@ from evenhand.studies.config.finetuning import head_stages
 from evenhand.trainables.backbones.factory import NetworkFactory
 from evenhand.trainables.config import Compute
 from evenhand.trainables.data.dataset import Split
-from evenhand.trainables.data.loader import Views
 from evenhand.trainables.features.cache import FeatureCache, Wanted
-from evenhand.trainables.features.encoding import Encoder, encoder_of
+from evenhand.trainables.features.encoding import Encoder, Views, encoder_of
+from evenhand.trainables.features.heads import cached_views
 from evenhand.trainables.naming import name_of
-from evenhand.trainables.training.context import cached_views
 from evenhand.trainables.training.device import pick_device
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from evenhand.studies.config.cells import Cell
 from evenhand.studies.search.entries import Trial
-from evenhand.trainables.training.history import objective_at
+from evenhand.trainables.checkpoint_rules import rule_score
 
 REDUCTION = 3
 
@@ -20,7 +20,7 @@ def asha_cutoffs(cell: Cell, history: Sequence[Trial]) -> tuple[tuple[int, float
     ]
     rule, cutoffs = cell.task.config.checkpoint, []
     for rung in sorted({cell.spec.epochs // REDUCTION**power for power in (1, 2)} - {0}):
-        reached = [objective_at(rule, curve[:rung]) for curve in curves if len(curve) >= rung]
+        reached = [rule_score(rule, curve[:rung]) for curve in curves if len(curve) >= rung]
         if len(reached) >= REDUCTION:
             cutoffs.append((rung, float(np.quantile(reached, 1 - 1 / REDUCTION))))
     return tuple(cutoffs)

@@ -14,11 +14,11 @@ from evenhand.studies.search.revisions import Revisions
 from evenhand.trainables import weights
 from evenhand.trainables.config import Compute, RunConfig, Values
 from evenhand.trainables.data.dataset import Split
-from evenhand.trainables.data.loader import Views
+from evenhand.trainables.features.encoding import Views
+from evenhand.trainables.features.heads import cached_views
 from evenhand.trainables.job import Inputs, Job
 from evenhand.trainables.methods.registry import method_class
 from evenhand.trainables.own_files import OwnFiles
-from evenhand.trainables.training.context import cached_views
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,8 @@ from functools import cache
 import numpy as np
 import torch
 
-from evenhand.trainables.backbones.factory import NetworkFactory, starting_weights
+from evenhand.trainables.backbones.encoders import starting_weights
+from evenhand.trainables.backbones.factory import NetworkFactory
 from evenhand.trainables.config import Backbone, Compute
 from evenhand.trainables.training.context import RunContext
 from evenhand.trainables.training.device import pick_device

@@ -4,7 +4,7 @@ import pytest
 
 from evenhand.studies.config.study_file import built_in_studies, load_study
 from evenhand.studies.workflows.folders import report
-from evenhand.trainables.backbones.factory import check_name
+from evenhand.trainables.backbones.encoders import check_name
 from tests.studies.support import InlineStudy, really_train, write_data
 
 SECTIONS = {"ood": ["ood"], "checkpoint": ["selection", "sweep"], "sweep": ["sweep"]}

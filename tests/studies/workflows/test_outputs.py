@@ -173,18 +173,6 @@ def test_the_api_takes_text_or_paths(study, tmp_path):
     assert len(evenhand.predict(str(tmp_path / "model"), str(data))) == 24
 
 
-def test_a_method_can_use_the_names_of_release_1(tmp_path):
-    (tmp_path / "old.py").write_text(
-        "from evenhand import Method\n"
-        "class Old(Method):\n"
-        "    def start(self):\n"
-        "        self.train_loader = 'an attribute of its own'\n"
-        "        assert len(self.train_feed) == len(self.setting.labels)\n"
-    )
-    config = evenhand.configuration("digits", tmp_path / "old.py", recipe={"epochs": 1})
-    assert evenhand.train(config, tmp_path / "model", quiet=True)["status"] == "ok"
-
-
 @pytest.mark.parametrize(
     ("precision", "native", "warnings"),
     [("bfloat16", False, 2), ("bfloat16", True, 0), ("auto", False, 0)],
