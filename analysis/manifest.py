@@ -5,6 +5,8 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Any, NamedTuple, Self, TypeVar
 
 T = TypeVar("T")
+TIE_MARGIN = 0.02
+FIRST_REPEATS, MOST_REPEATS = 3, 10  # under `repeats: auto`
 
 
 class CellName(NamedTuple):
@@ -52,6 +54,7 @@ class TaskRecord:
     positive: list[int] = field(default_factory=list)  # positions in `classes`
     subgroups: list[str] = field(default_factory=list)  # the columns of subgroups/<task>.csv
     external: dict[str, str] = field(default_factory=dict)  # each set's fingerprint
+    leaked: int = 0  # validation and test images that leak, and were scored all the same
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,7 @@ class CellRecord:
     parent: str | None = None
     shared: bool = False  # its trials stand on those of its parent
     uses_noise_rate: bool = False
+    parent_epochs: int = 0
     epochs: int = 0
     recipe: dict[str, Any] = field(default_factory=dict)
     changed: list[str] = field(default_factory=list)  # recipe keys in effect and not at default
@@ -90,6 +94,29 @@ class CellRecord:
 
 
 @dataclass(frozen=True)
+class LengthRecord:
+    """What is known of how long one task and backbone must train.
+
+    Attributes:
+        epochs: The pilot's choice. None if the study gave the number.
+        question: A digest of all that the choice depends on.
+        levelled: The methods that twice as many epochs did not help. Empty if it reached its cap.
+        pilot: A row for each of the pilot's runs.
+        lead_changes: For each method, how its lead changed in each run with twice the epochs.
+        check_runs: The keys of those runs.
+    """
+
+    task: str
+    backbone: str
+    epochs: int | None = None
+    question: str = ""
+    levelled: list[str] = field(default_factory=list)
+    pilot: list[dict[str, Any]] = field(default_factory=list)
+    lead_changes: dict[str, list[float]] = field(default_factory=dict)
+    check_runs: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class SamplerRecord:
     """The search that proposes and selects trials."""
 
@@ -109,6 +136,12 @@ class Manifest:
     cells: list[CellRecord] = field(default_factory=list)
     points: list[Point] = field(default_factory=list)
     defaults: dict[str, Any] = field(default_factory=dict)  # the ranges that the folder began with
+    lengths: list[LengthRecord] = field(default_factory=list)
+    chosen_repeats: int | None = None  # under `repeats: auto`, once the first three have ended
+
+    @property
+    def tie_margin(self) -> float:
+        return self.settings.get("tie_margin", TIE_MARGIN)
 
     @property
     def search(self) -> dict[str, Any]:
@@ -120,7 +153,8 @@ class Manifest:
 
     @property
     def repeats(self) -> int:
-        return self.search.get("repeats", 1)
+        asked = self.search.get("repeats", 1)
+        return (self.chosen_repeats or FIRST_REPEATS) if asked == "auto" else asked
 
     @property
     def runs_per_arm(self) -> int:
@@ -155,6 +189,8 @@ class Manifest:
             [_read(CellRecord, cell) for cell in record.get("cells", ())],
             [_read(Point, point) for point in record.get("points", ())],
             record.get("defaults") or {},
+            [_read(LengthRecord, each) for each in record.get("lengths", ())],
+            record.get("chosen_repeats"),
         )
 
 

@@ -15,6 +15,7 @@ class Defaults:
 
     methods: Mapping[str, Space] = field(default_factory=dict)
     recipe: Mapping[str, Range] = field(default_factory=dict)
+    keys: Mapping[str, Any] = field(default_factory=dict)  # a part of a study file, by section
 
     def method(self, name: str) -> Space:
         if name not in self.methods:
@@ -34,13 +35,14 @@ class Defaults:
         return {
             "methods": {name: _written(space) for name, space in spaces.items()},
             "recipe": _written({**RECIPE_RANGES, **self.recipe}),
+            "keys": dict(self.keys),
         }
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Self:
         methods = {name: _read(space) for name, space in values["methods"].items()}
         recipe = {name: Range(**each) for name, each in values["recipe"].items()}
-        return cls(methods, recipe)
+        return cls(methods, recipe, values.get("keys", {}))
 
 
 def _written(space: Mapping[str, Parameter]) -> dict[str, dict[str, Any]]:
@@ -59,3 +61,13 @@ def _read(space: Mapping[str, Mapping[str, Any]]) -> Space:
         name: (Range if "low" in each else Choice if "options" in each else Fixed)(**each)
         for name, each in space.items()
     }
+
+
+def fill_in(values: Any, keys: Mapping[str, Any]) -> None:
+    """Give a study's values each of these keys that they lack. An entry of a list goes by name."""
+    named = {entry["name"]: entry for entry in values} if isinstance(values, list) else values
+    for key, kept in keys.items():
+        if not isinstance(kept, Mapping):
+            named[key] = kept if named.get(key) is None else named[key]
+        elif key in named:
+            fill_in(named[key], kept)

@@ -22,6 +22,8 @@ Pooling = Literal["token", "avg", "max", "token_avg"]
 class Task(Section):
     data: str | dict[str, Any]
     data_seed: int = 0
+    draw: int = 0  # which repeat's subsample, cut, noise and validation split
+    leaks: Literal["drop", "keep"] = "drop"
     max_train: int | None = None
     imbalance: float | None = None
     noise: dict[str, Any] | None = None
@@ -41,6 +43,7 @@ class Task(Section):
 
     def __post_init__(self) -> None:
         self._require("data_seed", 0, 2**32 - 1)
+        self._require("draw", 0)
         self._require("max_train", 2)
         self._require("imbalance", 1)
         if isinstance(self.folds, int):

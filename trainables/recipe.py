@@ -51,7 +51,8 @@ class Recipe(Section):
         weight_decay: Pulls the weights towards 0.
         batch_size: An epoch is cut into batches of nearly equal size, none larger than this, so
             that no last one of a few images upsets batch norm.
-        epochs: The passes over the training split. It is never searched.
+        epochs: The passes over the training split. In a study it is `auto` by default, and a pilot
+            then chooses one number for all methods. It is never searched.
         schedule: How the learning rate falls. `step` divides it by ten at each milestone, and
             `linear` takes it to 0 from the first milestone on.
         milestones: Shares of the epochs, for `step` and `linear`.

@@ -48,6 +48,17 @@ def device_mark(found: Findings, device: str) -> str:
     return f" (on {device})" if found.devices and device else ""
 
 
+def winners(ranked: pd.DataFrame) -> pd.Index:
+    return ranked.index[(ranked["rank"] == 1) & ranked["beats_constant"].astype(bool)]
+
+
+def constant_note(ranked: pd.DataFrame) -> str:
+    if not len(scores := ranked["constant"].dropna()):
+        return ""
+    empty = " § is not clearly above that." * (not ranked["beats_constant"].all())
+    return f" Always giving the same answer scores {percent(scores.iloc[-1])}.{empty}"
+
+
 def marked_scores(found: Findings, arm: str) -> dict[str, str]:
     """Each method's score, with a mark if the best method leads it beyond noise."""
     table = found.ranked[arm]
@@ -65,12 +76,14 @@ def ranking(found: Findings) -> Table:
         columns[arm, "score"] = [scores.get(method, MISSING) for method in found.order]
         columns[arm, "rank"] = cells(lambda r: f"{r.rank} ({span(r.rank_low, r.rank_high)})")
         columns[arm, "first"] = cells(lambda r: words.chance(r.p_first))
-        bold |= {(found.order.index(m), (arm, "score")) for m in table.index[table["rank"] == 1]}
+        bold |= {(found.order.index(m), (arm, "score")) for m in winners(table)}
     note = (
         f"Mean {words.score_name(found.metric)} in percent, ± half its 95% "
-        f"interval over {words.counted(len(found.last.units), found.last.unit)}; the rank, with "
+        f"interval over {words.counted(len(found.last.units), found.last.unit)}"
+        f"{' and the test patients' * bool(found.last.errors.any())}; the rank, with "
         f"its 95% interval; and the approximate chance of being first. {MARKS}"
     )
+    note += constant_note(found.standings)
     note += " † has diverged runs." * bool(found.standings["diverged"].any())
     note += " ‡ leaves out failed runs." * bool(found.standings["failed"].any())
     return Table("rankings", "Ranking", columns, note, bold=frozenset(bold))
@@ -88,24 +101,28 @@ def changes(found: Findings) -> Iterator[Table]:
             **{("pairs", name): [str(getattr(r, name)) for r in rows] for name in OUTCOMES},
         }
         note = (
-            "Noise alone is the tau if the arms were interchangeable. A clear lead of the first "
-            "arm held, reversed, vanished (it shrank beyond noise and is no longer clear) or is "
-            "unconfirmed. Other pairs emerged in the second arm or were noise in both."
+            "Noise alone is the tau between two resamples of one arm. A clear lead of the first "
+            "arm held, reversed, vanished (it fell, and its interval lies within the tie margin), "
+            "shrank (it fell, and is no longer clear) or is unconfirmed. Other pairs emerged "
+            "in the second "
+            "arm or were noise in both."
         )
         yield Table("agreement", "Agreement between the arms", columns, note)
-    lost = found.pairs[found.pairs["outcome"].isin(["reversed", "vanished"])]
+    lost = found.pairs[found.pairs["outcome"].isin(["reversed", "vanished", "shrank"])]
     if rows := list(lost.sort_values(["outcome", "p"]).head(MAX_PAIRS).itertuples()):
         columns = {
             ("", "lead"): [f"{r.method_a} over {r.method_b}" for r in rows],
             ("", "arms"): [f"{r.arm_a} → {r.arm_b}" for r in rows],
             ("", "outcome"): [r.outcome for r in rows],
             ("", "before"): [signed(r.lead_a) for r in rows],
-            ("", "after"): [signed(r.lead_b) for r in rows],
+            ("", "after"): [with_margin(signed(r.lead_b), r.margin_b) for r in rows],
         }
         note = "In points."
         if len(lost) > len(rows):
             note += f" These are {len(rows)} of {len(lost)}; tables/pairs.csv has every pair."
-        yield Table("pairs", "Leads that reversed or vanished", columns, note, text_columns=3)
+        yield Table(
+            "pairs", "Leads that reversed, vanished or shrank", columns, note, text_columns=3
+        )
 
 
 @shown_under("changes")
@@ -120,8 +137,8 @@ def effects(found: Findings) -> Iterator[Table]:
         shown = cells(lambda r: with_margin(signed(r.lead), r.high - r.lead) + "*" * r.clear)
         columns[f"lead over {found.baseline}", arm.name] = shown
     note = (
-        f"In points, ± half the 95% interval, paired by {found.last.unit}. Each interval stands "
-        "alone; * marks a lead that is beyond noise after allowing for the number of methods."
+        f"In points, ± half the 95% interval, paired by {found.last.unit}. The interval of a "
+        "lead allows for the number of methods, and * marks a lead that it shows to be clear."
     )
     yield from _by_method(found, "gains", "Gains and leads", columns, note)
 
@@ -132,7 +149,7 @@ def effects(found: Findings) -> Iterator[Table]:
         cells = method_column(found.order, test_set, arm=arm_name)
         columns = {
             ("", "score"): seeds(lambda r: percent(r.mean)),
-            ("± from", f"{found.last.unit}s"): seeds(lambda r: percent(r.high - r.mean)),
+            ("± from", "everything"): seeds(lambda r: percent(r.high - r.mean)),
             ("± from", "test set"): cells(lambda r: percent(r.margin)),
         }
         if len(found.leads):
@@ -144,10 +161,10 @@ def effects(found: Findings) -> Iterator[Table]:
         note = (
             f"Halves of 95% intervals. The test set has {size['images']:,} images in "
             f"{size['patients']:,} independent groups (patients, lesions or single images). More "
-            "seeds don't shrink its share, and no other interval or test here includes it."
+            "runs don't shrink its share, which every interval and test includes."
         )
         yield from _by_method(
-            found, "test_set", f"Two kinds of uncertainty, {arm_name}", columns, note
+            found, "test_set", f"The test set's share of the uncertainty, {arm_name}", columns, note
         )
 
 

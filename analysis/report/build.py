@@ -30,9 +30,8 @@ from evenhand.analysis.report.summary import summarise
 from evenhand.analysis.report.table import Table
 from evenhand.analysis.stats import rankings, reversals
 from evenhand.analysis.stats.across import overall_ranks
-from evenhand.analysis.stats.blocks import split
 from evenhand.analysis.stats.detection import Detection
-from evenhand.analysis.stats.findings import Findings
+from evenhand.analysis.stats.findings import Findings, findings_of
 from evenhand.analysis.stats.sweeps import Series, find_series
 
 PAGE = "report.html"
@@ -71,7 +70,7 @@ class Attachments:
 
 def report_files(study: Study) -> dict[str, bytes]:
     """The content of each of the report's files, by its path in the study's folder."""
-    found = [Findings(study, block) for block in split(study.results)]
+    found = findings_of(study)
     scored = [each for each in found if each.block.arms]
     tags = {name: task.tag for name, task in study.manifest.tasks.items()}
     overall = overall_ranks([each.block for each in scored], tags)

@@ -106,7 +106,11 @@ def _noise(found: Findings) -> Iterator[str]:
 
 
 def _length(found: Findings) -> Iterator[str]:
-    if names := listed(found.still_rising, 12):
+    length = found.length
+    if length.epochs and not length.levelled:
+        yield f"The pilot stopped at {length.epochs} epochs before every method had levelled off."
+    # Runs with twice the epochs are better evidence than the shape of a curve.
+    if not (length.epochs or length.lead_changes) and (names := listed(found.still_rising, 12)):
         yield (
             f"Still improving when training ended, in the {found.first.name} arm: "
             f"{names}. With so few epochs, whatever learns faster looks better."

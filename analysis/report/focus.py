@@ -6,10 +6,11 @@ import pandas as pd
 
 from evenhand.analysis.report.panel import Panel
 from evenhand.analysis.report.table import Table, method_column
-from evenhand.analysis.report.verdict import test_set_margin
+from evenhand.analysis.report.verdict import one_search
 from evenhand.analysis.report.words import (
     MISSING,
     ONE_RUN,
+    ONE_SEARCH,
     counted,
     listed,
     p_value,
@@ -19,7 +20,6 @@ from evenhand.analysis.report.words import (
 )
 from evenhand.analysis.stats.findings import Findings
 from evenhand.analysis.stats.focus import ALL_TASKS, across_tasks
-from evenhand.analysis.stats.inference import ALPHA
 
 TITLES = {"rival": ("focus", "its rivals"), "ablation": ("ablations", "its ablations")}
 
@@ -41,14 +41,25 @@ def verdict(found: list[Findings]) -> list[str]:
     now = arms[last]
     where = f"on {found[0].block.task}" if len(found) == 1 else "on average across the tasks"
     opening = "With every method tuned alike, " if last == "tuned" else f"In the {last} arm, "
-    sentences = [f"{opening}{name} {_standing(now)} {where}.", _closest(now, found, str(name))]
+    own = [each.ranked[each.last.name]["beats_constant"].get(name, True) for each in found]
+    if not any(own):
+        return [f"{name} does not clearly beat always giving the same answer, so it wins nothing."]
+    if any(map(one_search, found)) and now["low"].notna().any():
+        ahead = f"{(now['lead'] > 0).sum()} of {counted(len(now), 'rival')}"
+        scored = f"The {last} configuration of {name} scored higher than those of {ahead} {where}."
+        return [scored, ONE_SEARCH]
+    sentences = [
+        f"{opening}{name} {_standing(now, found[0].tie)} {where}.",
+        _closest(now, found, str(name)),
+    ]
     if first != last and first in arms:
         before = arms[first]
         shared = now.index.intersection(before.index)
         sentences.append(
-            f"The {first} arm would have claimed that it {_standing(before)}, with an average lead "
-            f"of {percent(before['lead'][shared].mean())} points where the {last} arm finds "
-            f"{percent(now['lead'][shared].mean())}."
+            f"The {first} arm would have claimed that it {_standing(before, found[0].tie)}, "
+            "with a median lead "
+            f"of {percent(before['lead'][shared].median())} points where the {last} arm finds "
+            f"{percent(now['lead'][shared].median())}."
         )
     return sentences
 
@@ -63,8 +74,9 @@ def panels(found: list[Findings]) -> list[Panel]:
     ]
 
 
-def _standing(rivals: pd.DataFrame) -> str:
-    clear = rivals[rivals["p_holm"] < ALPHA]
+def _standing(rivals: pd.DataFrame, tie: float) -> str:
+    clear = rivals[rivals["clear"]]
+    ties = rivals.index[~rivals["clear"] & (rivals["low"] >= -tie) & (rivals["high"] <= tie)]
     wins, losses = (list(clear.index[side]) for side in (clear["lead"] > 0, clear["lead"] < 0))
     if len(wins) == len(rivals):
         return f"clearly beats {listed(wins) if len(wins) == 1 else f'all {len(wins)} rivals'}"
@@ -74,7 +86,8 @@ def _standing(rivals: pd.DataFrame) -> str:
         if wins
         else f"clearly beats none of {total}"
     )
-    return f"{text} and clearly loses to {listed(losses, 3)}" if losses else text
+    others = {"ties with": list(ties), "clearly loses to": losses}
+    return listed([text, *(f"{verb} {listed(own, 3)}" for verb, own in others.items() if own)])
 
 
 def _closest(rivals: pd.DataFrame, found: list[Findings], name: str) -> str:
@@ -84,14 +97,11 @@ def _closest(rivals: pd.DataFrame, found: list[Findings], name: str) -> str:
     lead = with_margin(percent(abs(row["lead"])), row["high"] - row["lead"])
     text = (
         f"It {'leads' if row['lead'] >= 0 else 'trails'} its strongest rival, {row.name}, by "
-        f"{lead} points (95% interval; p {_equals(row['p_holm'])} after allowing for the rivals)"
+        f"{lead} points (95% interval and p {_equals(row['p_adjusted'])}, allowing for the rivals)"
     )
     own = pd.concat([each.standings[each.standings["method"] == name] for each in found])
     if own.loc[own["arm"] == found[0].last.name, ["failed", "diverged"]].any(axis=None):
         return f"{text}, but some of its runs diverged or failed."
-    margin = test_set_margin(found[0], name, str(row.name)) if len(found) == 1 else 0
-    if row["p_holm"] < ALPHA and abs(row["lead"]) < margin:
-        return f"{text}, but the test set is too small to promise that for new patients."
     return f"{text}."
 
 
@@ -116,11 +126,13 @@ def _tables(table: pd.DataFrame, found: Findings) -> Iterator[Table]:
         for arm in arms:
             cells = method_column(order, own, arm=arm)
             columns[arm, "lead"] = cells(
-                lambda r: with_margin(signed(r.lead), r.high - r.lead) + "*" * (r.p_holm < ALPHA)
+                lambda r: with_margin(signed(r.lead), r.high - r.lead) + "*" * r.clear
             )
-            columns[arm, "p"] = cells(lambda r: MISSING if pd.isna(r.low) else p_value(r.p_holm))
+            columns[arm, "p"] = cells(
+                lambda r: MISSING if pd.isna(r.low) else p_value(r.p_adjusted)
+            )
         note = (
-            f"The lead of {name} in points, ± half its 95% interval. Each p-value is adjusted for "
-            f"the {counted(len(order), role)} by Holm's method, and * marks those below 0.05."
+            f"The lead of {name} in points, ± half its 95% interval. Intervals and p-values allow "
+            "for the number of methods, and * marks a clear lead."
         )
         yield Table(file, f"{name} against {whom}", columns, note, texts)

@@ -79,6 +79,13 @@ def _design(study: Study) -> Iterator[str]:
         for key, label in (RECIPE | further).items()
     }
     recipe = ", ".join(f"{label} {' or '.join(each)}" for label, each in values.items() if each)
+    if chosen := [
+        f"{e.epochs} for {e.task} with {e.backbone}" for e in study.manifest.lengths if e.epochs
+    ]:
+        yield (
+            "A pilot on validation data doubled the epochs until that helped no method, up to "
+            f"{study.manifest.settings['max_epochs']}, and chose {listed(chosen, ALL)}."
+        )
     yield f"The fixed arm used each method's default values and this recipe: {recipe}."
 
 
@@ -94,12 +101,14 @@ def _data(name: str, task: TaskRecord, study: Study) -> str:
     if task.folds:
         text = f"Under {task.folds}-fold cross-validation, {text} in its first fold"
     if task.groups and task.groups != images:
-        crossing = any("share a patient" in warning for warning in task.warnings)
+        crossing = task.leaked and any("share a patient" in warning for warning in task.warnings)
         kept = "some of which cross splits" if crossing else "each kept within one split"
         text += f", from {sum(task.groups.values()):,} patients or lesions, {kept}"
     elif task.groups:
         text += "; images were not grouped by patient"
     asked = (study.manifest.settings.get("tasks") or {}).get(name) or {}
+    if any(" were left out: they leak" in step for step in task.steps):
+        text += "; validation and test images that leak from training were left out"
     if imbalance := asked.get("imbalance"):
         text += f"; its training images were cut to an imbalance of {imbalance:g}"
     if task.noise and task.noise.get("rate") and task.noise["kind"] != "real":
@@ -158,6 +167,14 @@ def _search(study: Study) -> Iterator[str]:
             yield f"Trials of {listed(shared, ALL)} reused a parent's recipes and networks."
         if repeats > 1:
             yield f"The whole search was run {repeats} times."
+    if study.manifest.chosen_repeats:
+        yield f"The spread of the first three repeats set their number to {repeats}."
+    if repeats > 1 and study.manifest.settings.get("redraw"):
+        yield (
+            "Each repeat drew anew any subsample, long-tail cut and label noise, and the "
+            "validation "
+            "split where none was given; the test images stayed the same."
+        )
     if "transferred" in set(study.results["arm"]):
         yield "The transferred arm gave every method the baseline's tuned recipe."
     if helped := _distinct(cell.method for cell in study.manifest.cells if cell.uses_noise_rate):
@@ -177,12 +194,14 @@ def _statistics(found: list[Findings]) -> Iterator[str]:
     yield f"Intervals are 95% Student's t intervals over {units}" + (
         "; those over folds have Nadeau and Bengio's correction for shared training images."
         if "folds" in units
+        else ", with the test set's sampling error by patient added in squares (Banerjee)."
+        if any(arm.errors.any() for arm in arms)
         else ", on a fixed test set."
     )
     if focused := next((each for each in found if len(each.focus)), None):
         yield (
             f"{focused.study.manifest.focus} was compared with each rival by a paired t-test, with "
-            "variances moderated across pairs and Holm's correction for the number of rivals."
+            "variances moderated across pairs and Bonferroni's correction for the number of rivals."
         )
     if any(len(each.pairs) for each in found):
         yield (

@@ -7,13 +7,13 @@ from typing import Any
 
 import pandas as pd
 
+from evenhand.analysis.manifest import MOST_REPEATS
 from evenhand.analysis.report.panel import Panel
 from evenhand.analysis.report.table import Table
 from evenhand.analysis.report.words import MISSING, counted, signed
 from evenhand.analysis.stats.findings import Findings
 
-FLAGS = {"seeds": "--seeds {}", "searches": "--set search.repeats={}"}
-AFFORDABLE = 10  # times the runs so far: the verdict advises no larger step
+FLAGS = {"seeds": "--seeds {}", "repeats": "--set search.repeats={}"}
 SHOWN = 12
 
 
@@ -28,26 +28,20 @@ def next_step(found: list[Findings], folder: Path) -> tuple[str, str | None] | N
     if not tables:
         return None
     table = pd.concat(tables)
-    runs = table[table["more"].isin(FLAGS) & (table["needed"] <= AFFORDABLE * table["now"])]
-    if len(runs):
-        more = runs["more"].mode().iloc[0]
-        own = runs.loc[runs["more"] == more, "needed"]
-        which = (
-            f"the {counted(len(table), 'open comparison')}".replace("the 1 ", "the ")
-            if len(own) == len(table)
-            else f"{len(own)} of the {len(table)} open comparisons"
-        )
-        advice = f"About {own.max():.0f} {more} in all should settle {which}"
-        if not found[0].study.manifest.cells:
-            return f"{advice}.", None
-        return f"{advice}:", command(folder, FLAGS[more].format(int(own.max())))
-    if (table["more"] == "images").any():
-        times = table.loc[table["more"] == "images", "needed"].min()
+    more = table["more"].mode().iloc[0]
+    own = table.loc[table["more"] == more, "needed"]
+    which = f"the {counted(len(table), 'open comparison')}".replace("the 1 ", "the ")
+    which = which if len(own) == len(table) else f"{len(own)} of {which}"
+    if more == "images":
         return (
-            "More runs would not settle the open comparisons: the nearest needs about "
-            f"{times:.0f} times as many {_images(found[0])}. Until then, call them ties."
+            f"More runs would not settle {which}: that takes about {own.min():.0f} times as many "
+            f"{_images(found[0])}."
         ), None
-    return "The open comparisons are too close for any affordable study: call them ties.", None
+    needed = int(min(own.median(), max(MOST_REPEATS, 2 * table["now"].max())))
+    advice = f"The noise between {more} limits {which}, so run more {more}"
+    if not found[0].study.manifest.cells:
+        return f"{advice}.", None
+    return f"{advice}:", command(folder, FLAGS[more].format(needed))
 
 
 def lines(found: Findings, folder: Path) -> Iterator[str]:
@@ -67,8 +61,8 @@ def panel(found: Findings) -> Panel:
         ("", "what would settle it"): [_remedy(found, row) for row in rows],
     }
     note = (
-        "Each figure gives an 80% chance of a clear answer if the true lead is the one seen. It is "
-        "a rough guide, since that lead is itself uncertain."
+        "Each row names the larger source of the interval's width, and about how much more of it "
+        "would bring the interval near the tie margin."
     )
     if found.cells:
         columns["", "flag"] = [_flags(row) or MISSING for row in rows]
@@ -80,8 +74,6 @@ def panel(found: Findings) -> Panel:
 
 
 def _remedy(found: Findings, row: Any) -> str:
-    if row.more == "none":
-        return "too close to settle, so call it a tie"
     if row.more == "images":
         return f"about {row.needed:.0f} times as many {_images(found)}"
     return f"about {row.needed:.0f} {row.more}, in place of {row.now}"

@@ -7,7 +7,7 @@ import pandas as pd
 from evenhand.analysis.manifest import TaskRecord
 from evenhand.analysis.metrics import GROUPS
 from evenhand.analysis.report import words
-from evenhand.analysis.report.block_tables import MARKS, marked_scores
+from evenhand.analysis.report.block_tables import MARKS, marked_scores, winners
 from evenhand.analysis.report.table import Table, matrix_table
 from evenhand.analysis.report.words import number
 from evenhand.analysis.stats.findings import Findings
@@ -34,10 +34,14 @@ def results(found: list[Findings]) -> Iterator[Table]:
         for each in (each for each in found if arm in each.ranked):
             head, scores = (each.block.backbone, each.block.task), marked_scores(each, arm)
             columns[head] = [scores.get(method, words.MISSING) for method in methods]
-            best = each.ranked[arm].index[each.ranked[arm]["rank"] == 1]
+            best = winners(each.ranked[arm])
             bold |= {(methods.index(method), head) for method in best}
         metrics = words.listed(dict.fromkeys(words.score_name(each.metric) for each in found))
         note = f"Mean test score ({metrics}) in percent, ± half its 95% interval. {MARKS}"
+        constants = [f"{words.percent(e.last.tested.constant)} on {e.block.title}" for e in found]
+        note += f" A constant answer scores {words.listed(constants, 12)}." * any(
+            e.errors.tested for e in found
+        )
         yield Table("results", f"All tasks, {arm}", columns, note, bold=frozenset(bold))
 
 

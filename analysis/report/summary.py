@@ -12,13 +12,20 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from evenhand.analysis.report import focus, settling
-from evenhand.analysis.report.verdict import test_set_margin
-from evenhand.analysis.report.words import ONE_RUN, counted, listed, percent, score_name, signed
+from evenhand.analysis.report import focus, limits, settling
+from evenhand.analysis.report.limits import NAMED_TASKS, place_name
+from evenhand.analysis.report.verdict import one_search
+from evenhand.analysis.report.words import (
+    ONE_RUN,
+    ONE_SEARCH,
+    counted,
+    listed,
+    percent,
+    score_name,
+    signed,
+    with_margin,
+)
 from evenhand.analysis.stats.findings import Findings
-
-NAMED_TASKS = 3  # more than these are counted
-TRAINING_LIBRARIES = ("torch", "torchvision", "timm", "transformers")
 
 
 @dataclass(frozen=True)
@@ -31,85 +38,82 @@ def summarise(found: list[Findings], folder: Path = Path()) -> Summary:
     """`folder` is the study's, as seen from where the command will be typed."""
     if not found:
         return Summary(["There is no score yet, so there is no verdict."])
-    sentences = focus.verdict(found) or [_winners(found), _certainty(found), _change(found)]
+    first, *rest = focus.verdict(found) or [_winners(found), _certainty(found), _change(found)]
+    sentences = [limits.after_epochs(first, found), *rest, *limits.sentences(found)]
     advice, command = _next_step(found, folder)
-    return Summary(list(filter(None, [*sentences, _unlike(found), advice])), command)
-
-
-def _unlike(found: list[Findings]) -> str:
-    """Scores from two kinds of device, or two versions of a library, can differ by that alone."""
-    ways = [
-        f"on {_name(each, found)}, {listed(methods, 3)} ran on {device}"
-        for each in [each for each in found if each.devices][:NAMED_TASKS]
-        for device, methods in each.devices.items()
-    ]
-    versions = found[0].study.manifest.versions
-    ways += [
-        f"runs used {n} {versions[n]}" for n in TRAINING_LIBRARIES if " and " in versions.get(n, "")
-    ]
-    if not ways:
-        return ""
-    return f"The methods did not all run alike, which can itself move a lead: {'; '.join(ways)}."
+    return Summary(list(filter(None, [*sentences, advice])), command)
 
 
 def _leader(found: Findings) -> pd.Series:
     return found.ranked[found.last.name].iloc[0]
 
 
-def _name(found: Findings, among: list[Findings]) -> str:
-    one_backbone = len({each.block.backbone for each in among}) == 1
-    return found.block.task if one_backbone else f"{found.block.task} with {found.block.backbone}"
-
-
 def _winners(found: list[Findings]) -> str:
     if all(len(each.block.methods) < 2 for each in found):
         return f"With one method, {_leader(found[0]).name}, there is no ranking to test."
+    empty = [each for each in found if not _leader(each)["beats_constant"]]
+    if len(empty) == len(found):
+        return f"No method wins: {'; '.join(_empty(each, found) for each in found[:NAMED_TASKS])}."
+    won = [each for each in found if _leader(each)["beats_constant"]]
     tuned = all(each.last.name == "tuned" for each in found)
     opening = "With every method tuned alike, " if tuned else "The highest score belongs to "
+    if tuned and not all(each.about_methods for each in found):
+        opening = "With one search for each method, the configuration found for "
+    rest = f"; no method wins on {listed(place_name(each, found) for each in empty)}" * bool(empty)
     if len(found) > NAMED_TASKS:
-        wins = Counter(_leader(each).name for each in found).most_common()
+        wins = Counter(_leader(each).name for each in won).most_common()
         counts = listed((f"{name} on {count}" for name, count in wins), 3)
-        return f"Of {len(found)} rankings, the highest score went to {counts}."
+        return f"Of {len(found)} rankings, the highest score went to {counts}{rest}."
     places = [
-        f"{_leader(each).name} {'scored highest ' * (tuned and each is found[0])}on "
-        f"{_name(each, found)} ({percent(_leader(each)['mean'])}% {score_name(each.metric)})"
-        for each in found
+        f"{_leader(each).name} {'scored highest ' * (tuned and each is won[0])}on "
+        f"{place_name(each, found)} ({percent(_leader(each)['mean'])}% {score_name(each.metric)})"
+        for each in won
     ]
-    return f"{opening}{listed(places)}."
+    return f"{opening}{listed(places)}{rest}."
+
+
+def _empty(found: Findings, among: list[Findings]) -> str:
+    top = _leader(found)
+    return (
+        f"on {place_name(found, among)}, the highest score ({percent(top['mean'])}%) is not "
+        f"clearly above that of always giving the same answer ({percent(top['constant'])}%)"
+    )
 
 
 def _doubt(found: Findings) -> str | None:
     """Why the highest score may not mark the best method, if there is a reason."""
-    top, table = _leader(found), found.ranked[found.last.name]
+    top = _leader(found)
     if top["failed"] or top["diverged"]:
         return f"some runs of {top.name} diverged or failed, so do not rely on it"
     if top["n"] < 2:
         return "there is only one run of each method"
-    gaps = found.block.gaps(found.last, str(top.name))
-    if close := found.unbeaten:
-        return f"{listed(close, 3)} could be as good"
-    margins = {name: test_set_margin(found, str(top.name), name) for name in table.index[1:]}
-    small = [name for name, margin in margins.items() if gaps["lead"][name] < margin]
-    return f"the test set is too small to rule out {listed(small, 3)}" if small else None
+    close = [name for name in found.unbeaten if name not in found.tied]
+    reasons = [f"{listed(close, 3)} could be as good"] * bool(close)
+    if found.tied:
+        margin = percent(found.tie).removesuffix(".0")
+        reasons.append(f"it ties with {listed(found.tied, 3)}, to within {margin} points")
+    return ", and ".join(reasons) or None
 
 
 def _certainty(found: list[Findings]) -> str:
     ranked = [each for each in found if len(each.ranked[each.last.name]) > 1]
-    if not ranked:
+    if not (ranked := [each for each in ranked if _leader(each)["beats_constant"]]):
         return ""
     if all(_leader(each)["n"] < 2 for each in ranked):
         return ONE_RUN
-    doubts = {_name(each, found): _doubt(each) for each in ranked}
+    if any(map(one_search, ranked)):
+        return ONE_SEARCH
+    doubts = {place_name(each, found): _doubt(each) for each in ranked}
     sure = [name for name, doubt in doubts.items() if doubt is None]
     if len(sure) == len(doubts):
         lead = "That lead is" if len(doubts) == 1 else "Each of those leads is"
-        return f"{lead} larger than the noise between runs, against every other method."
+        return f"{lead} clear against every other method."
     if len(found) == 1:
-        return f"That is not certain: {doubts.popitem()[1]}."
+        return f"That is not a clear win: {doubts.popitem()[1]}."
     if len(found) > NAMED_TASKS:
-        return f"The lead is clear in {len(sure)} of them, and uncertain in the rest."
+        return f"The lead is clear in {len(sure)} of them, and not in the rest."
     reasons = "; ".join(f"on {name}, {doubt}" for name, doubt in doubts.items() if doubt)
-    opening = f"The lead on {listed(sure)} is clear, but" if sure else "That is not certain:"
+    opening = f"The lead on {listed(sure)} is clear, but" if sure else "None is a clear win:"
     return f"{opening} {reasons}."
 
 
@@ -134,16 +138,16 @@ def _leads_moved(compared: list[Findings]) -> str:
         each.leads.pivot(index="method", columns="arm", values="lead")
         .reindex(columns=[each.first.name, each.last.name])
         .dropna()
-        .mean()
+        .median()
         .to_numpy()
         for each in compared
         if len(each.leads)
     ]
     if not means or np.isnan(means).any():
         return ""
-    before, after = np.mean(means, axis=0)
+    before, after = np.median(means, axis=0)
     baseline = listed(dict.fromkeys(each.baseline for each in compared if each.baseline))
-    return f", and the average lead over {baseline} from {percent(before)} to {percent(after)}"
+    return f", and the median lead over {baseline} from {percent(before)} to {percent(after)}"
 
 
 def _swaps(compared: list[Findings]) -> str:
@@ -153,17 +157,20 @@ def _swaps(compared: list[Findings]) -> str:
     pairs = pd.concat([each.main_pairs for each in tested])
     if len(swapped := pairs[pairs["outcome"] == "reversed"]):
         clearest = swapped.nsmallest(1, "p").iloc[0]
+        what = "configurations" if any(map(one_search, tested)) else "methods clearly"
         return (
-            f"; {counted(len(swapped), 'pair')} of methods clearly changed places, as "
+            f"; {counted(len(swapped), 'pair')} of {what} changed places, as "
             f"{clearest['method_b']} overtook {clearest['method_a']}"
         )
+    if any(map(one_search, tested)):
+        return ""
     sizes = pd.Series([each.main_agreement["detectable"] for each in tested], dtype=float)
     if not sizes.median() < 0.25:
         return "; there are too few runs to see whether methods changed places"
     # The noisiest task bounds what the study could have missed.
     size, noisiest = sizes.max(), tested[int(sizes.argmax())]
     swap = f"under {100 * size:.0f} points each way" if size < 1 else "any size"
-    place = f" on {_name(noisiest, compared)}" if len(compared) > 1 else ""
+    place = f" on {place_name(noisiest, compared)}" if len(compared) > 1 else ""
     return (
         f"; no two methods clearly changed places, though a swap of {swap} "
         f"could have been missed{place}"
@@ -171,35 +178,49 @@ def _swaps(compared: list[Findings]) -> str:
 
 
 def _vanished(compared: list[Findings]) -> str:
-    each_task = (each.main_pairs.assign(place=_name(each, compared)) for each in compared)
+    each_task = (each.main_pairs.assign(place=place_name(each, compared)) for each in compared)
     pairs = pd.concat(each_task, ignore_index=True)
-    if (gone := pairs[pairs["outcome"] == "vanished"]).empty:
-        return ""
-    worst = gone.loc[(gone["lead_a"] - gone["lead_b"]).idxmax()]
-    return (
-        f" {counted(len(gone), 'clear lead')} vanished: on {worst['place']}, that of "
-        f"{worst['method_a']} over {worst['method_b']} went from {signed(worst['lead_a'])} to "
-        f"{signed(worst['lead_b'])} points."
-    )
+    kind = "lead between configurations" if any(map(one_search, compared)) else "clear lead"
+    text = ""
+    for outcome in ("vanished", "shrank"):
+        if len(fallen := pairs[pairs["outcome"] == outcome]):
+            most = fallen.loc[(fallen["lead_a"] - fallen["lead_b"]).idxmax()]
+            count = f"{len(fallen)} {kind.replace('lead', 'leads') if len(fallen) > 1 else kind}"
+            text += (
+                f" {count} {outcome}: on {most['place']}, that of {most['method_a']} over "
+                f"{most['method_b']} went from {signed(most['lead_a'])} to "
+                f"{with_margin(signed(most['lead_b']), most['margin_b'])} points."
+            )
+    return text
 
 
 def _next_step(found: list[Findings], folder: Path) -> tuple[str, str | None]:
     manifest = found[0].study.manifest
     if manifest.cells and not manifest.planned[0]:
         return "Next, give every method the same search:", settling.command(folder, "--trials 12")
-    if step := settling.next_step(found, folder):
-        return step
-    if not all(each.about_methods or len(each.block.arms) == 1 for each in found):
+    if not any(each.last.informative.any() for each in found):
+        return "Check the labels and the recipe, since no method has learnt much.", None
+    if manifest.cells and (short := [each for each in found if each.unsettled]):
+        if chosen := max(each.length.epochs or 0 for each in short):
+            flags = f"--set max_epochs={max(4 * chosen, manifest.settings['max_epochs'])}"
+        else:
+            flags = "--epochs auto"
+        return "Train for longer before you report these leads:", settling.command(folder, flags)
+    if not all(each.about_methods for each in found) and (
+        manifest.cells or len(found[0].block.arms) > 1
+    ):
         advice = "One search can be lucky, so repeat it before you claim this for the methods"
         if any(each.last.unit == "fold" for each in found):
             return f"{advice}: run the study with `search.per_fold: true` and a new --out.", None
         if not manifest.cells:
             return f"{advice}.", None
-        return f"{advice}:", settling.command(folder, "--set search.repeats=5")
-    own, top = found[0].block, _leader(found[0])
-    method = manifest.focus if manifest.focus in set(own.methods) else top.name
-    if not manifest.cells or found[0].last.name != "tuned" or top["failed"] or top["diverged"]:
+        return f"{advice}:", settling.command(folder, "--set search.repeats=3")
+    if step := settling.next_step(found, folder):
+        return step
+    own, top = found[0], _leader(found[0])
+    if not manifest.cells or own.last.name != "tuned" or top["failed"] or top["diverged"]:
         return "", None
-    config = folder / f"best_configs/{own.task}/{own.backbone}/{method}.yaml"
+    method = manifest.focus if manifest.focus in own.tied else top.name
+    config = folder / f"best_configs/{own.block.task}/{own.block.backbone}/{method}.yaml"
     advice = f"More runs would change little, so you can report this, and train {method}:"
     return advice, f"evenhand train {shlex.quote(str(config))} --out model"

@@ -57,6 +57,7 @@ def method_column(order: list[str], table: pd.DataFrame, **where: str) -> Callab
 
 def score_text(standing: Any) -> str:
     marks = "†" * bool(standing.diverged) + "‡" * bool(standing.failed)
+    marks += "§" * (not standing.beats_constant)
     return with_margin(percent(standing.mean), standing.high - standing.mean) + marks
 
 

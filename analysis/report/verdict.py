@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from evenhand.analysis.report.words import (
+    ONE_SEARCH,
     counted,
     duration,
     listed,
@@ -21,8 +22,14 @@ FATES = {
     "held": "held",
     "reversed": "reversed",
     "vanished": "vanished",
+    "shrank": "shrank",
     "unconfirmed": "could be neither confirmed nor refuted",
 }
+
+
+def one_search(found: Findings) -> bool:
+    """Whether a study's intervals show configurations, and not methods, to differ."""
+    return bool(found.cells) and not found.about_methods
 
 
 def overview(found: list[Findings]) -> list[str]:
@@ -31,7 +38,7 @@ def overview(found: list[Findings]) -> list[str]:
     sentences = []
     if len(compared) > 1:
         main = pd.concat([each.main_pairs for each in compared])
-        sentences.append(f"In all, of {_fates(main, _origin(compared))}")
+        sentences.append(f"In all, of {_fates(main, compared)}")
         pairs = pd.concat(
             [
                 each.pairs.assign(main=each.pairs.index.isin(each.main_pairs.index))
@@ -73,7 +80,7 @@ def survival(found: Findings) -> list[str]:
     pairs = found.main_pairs
     if pairs.empty or not found.testable:
         return []
-    sentences = [f"Of {_fates(pairs, _origin([found]))}"]
+    sentences = [f"Of {_fates(pairs, [found])}"]
     if found.untuned:
         sentences.append(
             f"No trial beat the fixed configuration of {listed(found.untuned)}, so there the two "
@@ -101,6 +108,11 @@ def choice(found: Findings) -> list[str]:
     metric = score_name(found.metric)
     score = f"{percent(top['mean'])}% {metric} in the {found.last.name} arm"
     rivals = found.rivals(found.last.name)
+    if not top["beats_constant"]:
+        return [
+            f"No method wins. The highest score, {score}, is not clearly above that of always "
+            f"giving the same answer, {percent(top['constant'])}%."
+        ]
     if len(table) == 1:
         sentences = [f"{best} is the only method with a score: {score}."]
     elif top["n"] < 2:
@@ -109,6 +121,12 @@ def choice(found: Findings) -> list[str]:
         sentences = [
             f"{best} scored highest, with {score}, but not all of its runs ended well, so do not "
             "rely on it."
+        ]
+    elif one_search(found):
+        return [
+            f"The configuration of {best} scored highest, with {score}.",
+            ONE_SEARCH,
+            *_cost(found, best, []),
         ]
     elif top["rank_high"] == 1:
         sentences = [f"Use {best}: with {score}, it leads every other method beyond noise."]
@@ -128,8 +146,6 @@ def choice(found: Findings) -> list[str]:
                 f"Its lead over the baseline, {found.baseline}, is {percent(lead.lead)} points, "
                 f"which is {noise} noise."
             )
-            if lead.clear and lead.lead < test_set_margin(found, best, str(found.baseline)):
-                sentences.append("But the test set is too small to promise that for new patients.")
     if top["n"] > 1 and found.baseline in rivals:
         sentences.append("So these runs give no firm reason to leave the baseline.")
     return sentences + _cost(found, best, rivals if top["n"] > 1 else [])
@@ -139,7 +155,7 @@ def correlation(found: Findings) -> list[str]:
     if found.main_pairs.empty or np.isnan(tau := found.main_agreement["tau"]):
         return []
     noise = found.main_agreement["tau_noise"]
-    beside = f"; if the arms were interchangeable it would be about {number(noise)}"
+    beside = f"; noise alone would give about {number(noise)}"
     return [
         f"Kendall's tau between the {found.first.name} and {found.last.name} rankings is "
         f"{number(tau)}{'' if np.isnan(noise) else beside}."
@@ -172,25 +188,17 @@ def _origin(found: list[Findings]) -> str:
     return f"the {names.pop() if len(names) == 1 else 'first'} arm"
 
 
-def _fates(pairs: pd.DataFrame, arm: str) -> str:
+def _fates(pairs: pd.DataFrame, found: list[Findings]) -> str:
+    arm, lucky = _origin(found), any(map(one_search, found))
     counts = pairs["outcome"].value_counts()
     claims = sum(counts.get(outcome, 0) for outcome in FATES)
-    total = counted(len(pairs), "pair")
-    text = (
-        f"{total} of methods, {f'{claims:,}' if claims else 'none'} differed beyond noise in {arm}"
-    )
+    total = f"{counted(len(pairs), 'pair')} of {'configurations' if lucky else 'methods'}"
+    text = f"{total}, {f'{claims:,}' if claims else 'none'} differed beyond noise in {arm}"
     fates = listed(f"{counts[name]:,} {fate}" for name, fate in FATES.items() if name in counts)
     text += f": {fates}." if fates else "."
     if "emerged" in counts:
         text += f" For {counted(counts['emerged'], 'pair')}, a clear lead showed only afterwards."
     return text
-
-
-def test_set_margin(found: Findings, method: str, other: str) -> float:
-    """How far another test set could move a lead, unless the intervals include that already."""
-    if found.last.unit == "fold":
-        return np.nan
-    return found.errors.lead_margin(method, other, found.last.name)
 
 
 def _cost(found: Findings, best: str, rivals: list[str]) -> list[str]:

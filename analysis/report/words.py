@@ -9,6 +9,9 @@ from evenhand.analysis.metrics import operating_point
 
 MISSING = "–"
 ONE_RUN = "One run per method can't tell a real difference from noise."
+ONE_SEARCH = (
+    "One search on one draw of the data can be lucky, so this shows no method to be better."
+)
 # An interval that covers half of all possible scores says nothing, so it is not printed.
 WIDEST_MARGIN, TOO_WIDE = 0.25, "too wide to tell"
 METRIC_NAMES = {

@@ -1,6 +1,6 @@
 """Final runs, arranged for comparison: one block for each task and backbone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,13 +15,41 @@ ARM_ORDER = {"fixed": 0, "transferred": 2, "tuned": 3}
 
 
 @dataclass(frozen=True)
+class Tested:
+    """How an arm's scores depend on the choice of test patients.
+
+    Attributes:
+        name: Equal for arms that were scored on the same patients.
+        errors: For each method, a term for each patient. Their length is the standard error of its
+            score, and the distance between two methods' terms that of their difference.
+        constant: The score of the best constant answer.
+        constant_errors: That answer's terms.
+    """
+
+    name: str = ""
+    errors: dict[str, np.ndarray] = field(default_factory=dict)
+    constant: float = np.nan
+    constant_errors: np.ndarray | float = 0.0
+
+
+@dataclass(frozen=True)
 class Arm:
-    """`scores` has a row for each of the block's methods and a column for each of `units`."""
+    """`scores` has a row for each of `methods` and a column for each of `units`."""
 
     name: str
     unit: str
+    methods: np.ndarray
     units: pd.Index
     scores: np.ndarray
+    tested: Tested = Tested()
+    first_stage: int | None = None  # if so, only that many units measure the noise of a lead
+
+    @cached_property
+    def errors(self) -> np.ndarray:
+        """(methods, patients), with zeros where unknown. Folds vary the patients themselves."""
+        known = {} if self.unit == "fold" else self.tested.errors
+        none = 0 * next(iter(known.values()), np.zeros(1))
+        return np.array([known.get(method, none) for method in self.methods])
 
     @property
     def widening(self) -> float:
@@ -30,11 +58,26 @@ class Arm:
 
     @cached_property
     def means(self) -> Estimate:
-        return means(self.scores).widened(self.widening)
+        test = np.linalg.norm(self.errors, axis=1)
+        return replace(means(self.scores), test=test).widened(self.widening)
+
+    @cached_property
+    def informative(self) -> np.ndarray:
+        """Which methods clearly beat the best constant answer. All do where that is unknown."""
+        errors = self.errors - (0 if self.unit == "fold" else self.tested.constant_errors)
+        lead = self.means.value - self.tested.constant
+        gap = replace(self.means, value=lead, test=np.linalg.norm(errors, axis=1))
+        return np.isnan(self.tested.constant) | (lead > np.nan_to_num(gap.margin) + 1e-9)
 
     @cached_property
     def pairs(self) -> Estimate:
-        return differences(self.scores).widened(self.widening)
+        """The one test of every lead in this arm."""
+        first, second = pairs(len(self.methods))
+        gaps = differences(self.scores, first_stage=self.first_stage).widened(self.widening)
+        shared = self.errors @ self.errors.T
+        squares = shared[first, first] + shared[second, second] - 2 * shared[first, second]
+        in_front = np.where(gaps.value > 0, first, second)
+        return replace(gaps, test=np.sqrt(squares.clip(0)), credible=self.informative[in_front])
 
     @property
     def scored(self) -> np.ndarray:
@@ -55,15 +98,15 @@ class Block:
     def title(self) -> str:
         return f"{self.task} · {self.backbone}"
 
-    def gaps(self, arm: Arm, method: str, moderated: bool = True) -> pd.DataFrame:
-        """The method's `lead` over each other method of the arm, with its `se` and `df`."""
+    def gaps(self, arm: Arm, method: str) -> pd.DataFrame:
+        """The method's `lead` over each other method of the arm, with the parts of its test."""
         own = list(self.methods).index(method)
         first, second = pairs(len(self.methods))
         which = np.flatnonzero((first == own) | (second == own))
-        others = first[which] + second[which] - own
-        gap = arm.pairs if moderated else differences(arm.scores, False).widened(arm.widening)
-        lead = np.where(others > own, 1, -1) * gap.value[which]
-        table = pd.DataFrame({"lead": lead, "se": gap.se[which], "df": gap.df[which]})
+        others, gap = first[which] + second[which] - own, arm.pairs
+        names = ("se", "df", "test", "margin", "clear")
+        table = pd.DataFrame({name: getattr(gap, name)[which] for name in names})
+        table.insert(0, "lead", np.where(others > own, 1, -1) * gap.value[which])
         return table.set_axis(self.methods[others]).dropna(subset="lead")
 
     def rows_of(self, table: pd.DataFrame) -> pd.DataFrame:
@@ -104,4 +147,4 @@ def _arm(name: str, runs: pd.DataFrame, methods: np.ndarray) -> Arm:
     total, count = np.zeros((2, len(methods), len(units)))
     np.add.at(total, position, runs["score"].to_numpy(float))
     np.add.at(count, position, 1)
-    return Arm(name, unit, units, divide(total, count))
+    return Arm(name, unit, methods, units, divide(total, count))

@@ -1,5 +1,6 @@
 """What moves a score: tuning, the method, the seed, the metric and the epoch."""
 
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -9,13 +10,13 @@ from evenhand.analysis.folder import RULES
 from evenhand.analysis.metrics import GROUP_METRICS, METRICS
 from evenhand.analysis.stats.blocks import Block, aligned
 from evenhand.analysis.stats.inference import (
+    ALPHA,
     DECIMALS,
     Estimate,
     differences,
     kendall_tau,
     ranks,
 )
-from evenhand.analysis.stats.rankings import beats
 
 LAST_EPOCHS = 5
 LATE_RISE = 0.02  # the mean curves of levelled ResNets on blood cells wandered by less
@@ -26,25 +27,25 @@ def gains(block: Block) -> pd.DataFrame:
     tables = []
     for a, b in combinations(block.arms, 2):
         gain = differences(aligned(b, a), moderated=False).widened(b.widening)
+        if a.tested.name == b.tested.name:
+            test = np.linalg.norm(b.errors - a.errors, axis=1)
+        else:
+            test = np.hypot(a.means.test, b.means.test)
+        gain = replace(gain, test=test[:, None], alpha=ALPHA)
         columns = {"method": block.methods, "arm_a": a.name, "arm_b": b.name}
         tables.append(pd.DataFrame(columns | _interval("gain", gain)).dropna(subset="gain"))
     return _join(tables)
 
 
 def leads(block: Block, baseline: str | None) -> pd.DataFrame:
-    """Each method's lead over the baseline. `clear` is the test behind the rank intervals."""
-    if baseline is None:
-        return pd.DataFrame()
-    base = list(block.methods).index(baseline)
+    """Each method's lead over the baseline."""
     tables = []
-    for arm in block.arms:
-        gaps = block.gaps(arm, baseline, moderated=False)
-        lead = Estimate(-gaps["lead"].to_numpy(), gaps["se"].to_numpy(), gaps["df"].to_numpy())
-        ahead = beats(arm.pairs, len(block.methods), arm.scored.sum())
-        others = pd.Index(block.methods).get_indexer(gaps.index)
-        columns = {"method": block.methods[others], "arm": arm.name, "baseline": baseline}
-        clear = {"clear": ahead[others, base] | ahead[base, others]}
-        tables.append(pd.DataFrame(columns | _interval("lead", lead) | clear))
+    for arm in block.arms if baseline else ():
+        gaps = block.gaps(arm, str(baseline))
+        lead, margin = -gaps["lead"], gaps["margin"]
+        columns = {"method": gaps.index, "arm": arm.name, "baseline": baseline, "lead": lead}
+        columns |= {"low": lead - margin, "high": lead + margin, "clear": gaps["clear"]}
+        tables.append(pd.DataFrame(columns))
     return _join(tables)
 
 

@@ -1,22 +1,22 @@
 """Every statistic of one task and backbone, each computed when first asked for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from evenhand.analysis.folder import Study, compute_seconds
-from evenhand.analysis.manifest import CellRecord, TaskRecord
+from evenhand.analysis.manifest import FIRST_REPEATS, CellRecord, LengthRecord, TaskRecord
 from evenhand.analysis.stats import effects, focus, reversals, search, settling
-from evenhand.analysis.stats.blocks import Arm, Block
+from evenhand.analysis.stats.blocks import Arm, Block, Tested, split
 from evenhand.analysis.stats.clinical import Clinical, read_clinical
 from evenhand.analysis.stats.hyperparameters import hyperparameters
-from evenhand.analysis.stats.inference import ALPHA
 from evenhand.analysis.stats.predictions import Errors, read_errors
 from evenhand.analysis.stats.rankings import beats, block_standings
 
 BASELINES = ("erm", "ce", "bce", "baseline")
+FEW_METHODS = 3
 
 
 class statistic(cached_property[pd.DataFrame]):
@@ -28,6 +28,11 @@ class Findings:
     study: Study
     block: Block
     scored_by: str | None = None  # where the block's scores are not the task's own metric
+    errors: Errors = field(default_factory=Errors)
+
+    @property
+    def tie(self) -> float:
+        return self.study.manifest.tie_margin
 
     @property
     def metric(self) -> str:
@@ -80,7 +85,7 @@ class Findings:
 
     def behind_leader(self, arm: Arm) -> list[str]:
         """The methods that the arm's best leads beyond noise."""
-        ahead = beats(arm.pairs, len(self.block.methods), arm.scored.sum())
+        ahead = beats(arm.pairs, len(self.block.methods))
         leader = list(self.block.methods).index(self.ranked[arm.name].index[0])
         return list(self.block.methods[ahead[leader]])
 
@@ -89,6 +94,37 @@ class Findings:
         """The methods that the last arm's best does not lead beyond noise."""
         behind = self.behind_leader(self.last)
         return [name for name in self.ranked[self.last.name].index[1:] if name not in behind]
+
+    @cached_property
+    def tied(self) -> list[str]:
+        """Those of `unbeaten` whose whole interval lies within the tie margin of the best."""
+        gaps = self.block.gaps(self.last, self.order[0])
+        return [m for m in self.unbeaten if abs(gaps["lead"][m]) + gaps["margin"][m] <= self.tie]
+
+    @cached_property
+    def length(self) -> LengthRecord:
+        own = self.block.task, self.block.backbone
+        stored = (each for each in self.study.manifest.lengths if (each.task, each.backbone) == own)
+        return next(stored, LengthRecord(*own))
+
+    @cached_property
+    def unsettled(self) -> dict[str, float]:
+        """The leads that twice the epochs moved the same way each time, by over the tie margin."""
+        return {
+            method: float(np.mean(own))
+            for method, own in self.length.lead_changes.items()
+            if abs(np.mean(own)) > self.tie and abs(np.sign(own).sum()) == len(own)
+        }
+
+    @statistic
+    def pilot(self) -> pd.DataFrame:
+        return pd.DataFrame(self.length.pilot)
+
+    @statistic
+    def longer(self) -> pd.DataFrame:
+        changes = self.length.lead_changes.items()
+        rows = [(name, len(own), np.mean(own), name in self.unsettled) for name, own in changes]
+        return pd.DataFrame(rows, columns=["method", "runs", "lead_change", "flagged"])
 
     @property
     def about_methods(self) -> bool:
@@ -128,11 +164,13 @@ class Findings:
                 self.focus[self.focus["arm"] == self.last.name],
             )
             rivals = own[own["role"] == "rival"]
-            others, tests = rivals.loc[rivals["p_holm"] >= ALPHA, "other"], len(rivals)
+            tied = (rivals["low"] >= -self.tie) & (rivals["high"] <= self.tie)
+            others = list(rivals.loc[~(rivals["clear"] | tied), "other"])
         else:
-            ranked = self.ranked[self.last.name]
-            method, others, tests = ranked.index[0], self.unbeaten, len(ranked) - 1
-        return settling.remedies(self.block, method, list(others), tests, self.errors)
+            method, others = self.order[0], [m for m in self.unbeaten if m not in self.tied]
+        if not self.last.informative.any():  # more precision would not help
+            return pd.DataFrame()
+        return settling.remedies(self.block, method, others, self.tie)
 
     @cached_property
     def order(self) -> list[str]:
@@ -147,7 +185,7 @@ class Findings:
 
     @statistic
     def pairs(self) -> pd.DataFrame:
-        return reversals.pair_outcomes(self.block)
+        return reversals.pair_outcomes(self.block, self.tie)
 
     @cached_property
     def main_pairs(self) -> pd.DataFrame:
@@ -246,12 +284,6 @@ class Findings:
         return table.rename_axis("method").reset_index()
 
     @cached_property
-    def errors(self) -> Errors:
-        if self.study.folder is None or not self.task.classes:
-            return Errors()
-        return read_errors(self.study.folder, self.block, self.task, self.baseline)
-
-    @cached_property
     def clinical(self) -> Clinical:
         if self.study.folder is None or not self.block.arms or self.scored_by:
             return Clinical()
@@ -262,3 +294,24 @@ class Findings:
         own = (name for name, kind in vars(Findings).items() if isinstance(kind, statistic))
         errors = {k: v for k, v in vars(self.errors).items() if isinstance(v, pd.DataFrame)}
         return {name: getattr(self, name) for name in own} | errors | vars(self.clinical)
+
+
+def findings_of(study: Study) -> list[Findings]:
+    """For each task and backbone, with the test set's error wherever there are predictions."""
+    found = []
+    for block in split(study.results) if len(study.results) else ():
+        plain, errors = Findings(study, block), Errors()
+        if study.folder is not None and plain.task.classes:
+            errors = read_errors(study.folder, block, plain.task, plain.baseline)
+        # The spread of so few leads chose the number of repeats, and would look too small.
+        few = study.manifest.search.get("repeats") == "auto" and len(block.methods) <= FEW_METHODS
+        arms = [
+            replace(
+                arm,
+                tested=errors.tested.get(arm.name, Tested()),
+                first_stage=FIRST_REPEATS if few and arm.unit == "repeat" else None,
+            )
+            for arm in block.arms
+        ]
+        found.append(Findings(study, replace(block, arms=arms), errors=errors))
+    return found

@@ -43,7 +43,7 @@ def winners_at_edges(
 
 
 def edges(winners: list[dict[str, Any]], cell: CellRecord | None) -> dict[str, str]:
-    """The parameters that lie at one end of their range in at least half of the repeats."""
+    """The parameters that lie at one end of their range in most of the repeats."""
     if cell is None:
         return {}
     found, fixed = {}, cell.recipe.get("optimizer")
@@ -52,8 +52,11 @@ def edges(winners: list[dict[str, Any]], cell: CellRecord | None) -> dict[str, s
         alike = [
             w for w in winners if name not in cell.recipe or w.get("optimizer", fixed) == fixed
         ]
-        ends = Counter(edge(winner.get(name), bounds) for winner in alike)
-        if often := [end for end in ("lower", "upper") if ends[end] >= len(winners) / 2]:
+        published = (cell.recipe | cell.fixed).get(name)
+        ends = Counter(edge(w.get(name), bounds) for w in alike if w.get(name) != published)
+        if name == "weight_decay" or bounds.get("zero") or bounds.get("low") == 0:
+            del ends["lower"]  # that end is as good as 0, so nothing lies beyond it
+        if often := [end for end in ("lower", "upper") if ends[end] > len(winners) / 2]:
             found[name] = " and ".join(often)
     return found
 

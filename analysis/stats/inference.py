@@ -5,42 +5,70 @@ repeat of the search or a fold. Leading axes are independent studies, so simulat
 code.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import chdtri, stdtr, stdtrit
+from scipy.special import chdtri, ndtr, ndtri, stdtr, stdtrit
 
 from evenhand.analysis.metrics import divide
 
 ALPHA = 0.05
 PRIOR_WEIGHT = 6
+CAUTION = 2.5  # times the typical variance, since an unsteady method can look steady in three runs
 # Scores that agree to this many decimals differ by floating-point error alone.
 DECIMALS = 12
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """Values with standard errors. `se` and `df` are NaN where there are too few units."""
+    """Values with one test, which gives their intervals, their p-values and what is clear.
+
+    Attributes:
+        se: The standard error from the runs. It and `df` are NaN where there are too few units.
+        test: The standard error from the choice of test patients.
+        alpha: The level of the test. For leads, it allows for the number of methods.
+        credible: False where the method in front is no better than a constant answer.
+    """
 
     value: np.ndarray
     se: np.ndarray
     df: np.ndarray
-
-    def __getitem__(self, index: np.ndarray) -> "Estimate":
-        return Estimate(self.value[..., index], self.se[..., index], self.df[..., index])
+    test: np.ndarray | float = 0.0
+    alpha: float = ALPHA
+    credible: np.ndarray | bool = True
 
     def widened(self, factor: float) -> "Estimate":
-        return Estimate(self.value, self.se * factor, self.df)
+        return replace(self, se=self.se * factor)
+
+    @property
+    def test_margin(self) -> np.ndarray:
+        return ndtri(1 - self.alpha / 2) * np.asarray(self.test)
 
     @property
     def margin(self) -> np.ndarray:
-        """Half the width of the 95% interval."""
-        return stdtrit(self.df, 1 - ALPHA / 2) * self.se
+        """Half the interval. As Banerjee's does, it adds the two half-widths in squares."""
+        return np.hypot(stdtrit(self.df, 1 - self.alpha / 2) * self.se, self.test_margin)
+
+    @property
+    def clear(self) -> np.ndarray:
+        return (np.abs(self.value) > (margin := self.margin)) & (margin > 0) & self.credible
+
+    def within(self, limit: float) -> np.ndarray:
+        """Whether the whole interval lies within `limit` of zero."""
+        return np.abs(self.value) + self.margin <= limit
 
     @property
     def p(self) -> np.ndarray:
-        """The two-sided p-value against zero; 1 where nothing can be tested."""
-        p = 2 * stdtr(self.df, -np.abs(divide(self.value, self.se)))
+        """The level at which the interval just reaches zero; 1 where nothing can be tested."""
+        size = np.abs(self.value)
+        p = 2 * stdtr(self.df, -divide(size, self.se))
+        if np.any(self.test):
+            low, high = np.zeros(size.shape), np.full(size.shape, 20.0)  # as normal quantiles
+            for _ in range(30):
+                z = (low + high) / 2
+                reaches = np.hypot(stdtrit(self.df, ndtr(-z)) * self.se, z * self.test) >= size
+                low, high = np.where(reaches, low, z), np.where(reaches, z, high)
+            p = np.where(np.isnan(self.se * size), np.nan, 2 * ndtr(-low))
         return np.where(np.isnan(p), 1.0, p)
 
 
@@ -65,8 +93,18 @@ def pairs(methods: int) -> tuple[np.ndarray, ...]:
     return np.triu_indices(methods, 1)
 
 
-def differences(scores: np.ndarray, moderated: bool = True) -> Estimate:
-    """First minus second method of every pair: paired if both have the same units, else not."""
+def differences(
+    scores: np.ndarray, moderated: bool = True, first_stage: int | None = None
+) -> Estimate:
+    """First minus second method of every pair: paired if both have the same units, else not.
+
+    With `first_stage`, only that many units measure the noise. That is Stein's two-stage rule, for
+    a study whose size was chosen from them.
+    """
+    if first_stage and first_stage < scores.shape[-1]:
+        early, whole = differences(scores[..., :first_stage]), differences(scores)
+        se = early.se * np.sqrt(first_stage / scores.shape[-1])
+        return replace(whole, se=se, df=early.df)
     first, second = pairs(scores.shape[-2])
     own = means(scores)
     present = np.isfinite(scores).astype(float)
@@ -86,7 +124,8 @@ def differences(scores: np.ndarray, moderated: bool = True) -> Estimate:
         # Equal differences on every seed show a coarse score, not an absence of noise.
         squared = np.maximum(variance, _smallest_step(scores) ** 2 / 6) / units
     gap = own.value[..., first] - own.value[..., second]
-    return Estimate(gap.round(DECIMALS), np.sqrt(squared), df)
+    rivals = max(1, (count > 0).sum(-1).max() - 1)  # Bonferroni's correction
+    return Estimate(gap.round(DECIMALS), np.sqrt(squared), df, alpha=ALPHA / rivals)
 
 
 def holm(p: np.ndarray) -> np.ndarray:
@@ -118,18 +157,18 @@ def ranks(values: np.ndarray) -> np.ndarray:
 def _borrow(
     variance: np.ndarray, df: np.ndarray, paired: np.ndarray, methods: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Raise each pair's variance towards the typical pair's, for more degrees of freedom."""
+    """Raise each pair's variance towards a cautious guess, for more degrees of freedom."""
     informative = paired & (variance > 10.0**-DECIMALS)
     distinct, index = np.unique(df, return_inverse=True)
-    median, extreme = ((chdtri(distinct, tail) / distinct)[index] for tail in (0.5, 0.001))
+    median = (chdtri(distinct, 0.5) / distinct)[index]
     found = informative.any(-1, keepdims=True)
     candidates = np.where(informative | ~found, np.nan_to_num(variance / median), np.nan)
     typical = np.nanmedian(candidates, -1, keepdims=True)
-    # Near-copies of one method make the typical pair quiet. A pair that is plainly noisier
-    # borrows nothing, and no variance is lowered.
-    alike = paired & found & (variance <= typical * extreme)
+    # A pair that is noisier than the typical one borrows less, and no variance is lowered.
+    alike = (paired & found) * np.fmin(1, divide(typical, variance)) ** 2
     weight = np.clip(methods - 2, 0, np.minimum(2 * df, PRIOR_WEIGHT)) * alike
-    return np.maximum(variance, (weight * typical + df * variance) / (weight + df)), df + weight
+    pooled = (weight * CAUTION * typical + df * variance) / (weight + df)
+    return np.maximum(variance, pooled), df + weight
 
 
 def _smallest_step(scores: np.ndarray) -> np.ndarray:

@@ -1,7 +1,8 @@
 """What the stored predictions show: errors by class, calibration and the test set's uncertainty."""
 
+import hashlib
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.resources.abc import Traversable
 from typing import Any
 
@@ -11,8 +12,8 @@ from scipy.sparse import csr_array, find
 
 from evenhand.analysis.manifest import TaskRecord
 from evenhand.analysis.metrics import BINS, Scores, divide, reliability, stated_and_right
-from evenhand.analysis.stats.blocks import Block
-from evenhand.analysis.stats.sampling import margin, wilson
+from evenhand.analysis.stats.blocks import Block, Tested
+from evenhand.analysis.stats.sampling import error_terms, margin, wilson
 from evenhand.analysis.stats.stored import Predicted, Reader
 
 Summary = dict[str, Any]
@@ -27,15 +28,7 @@ class Errors:
     calibration: pd.DataFrame = field(default_factory=pd.DataFrame)
     confusion: pd.DataFrame = field(default_factory=pd.DataFrame)
     unread: list[str] = field(default_factory=list)
-    # For each method and arm: how far the score moves when one patient counts twice.
-    influences: dict[tuple[str, str], np.ndarray] = field(default_factory=dict)
-
-    def lead_margin(self, method: str, other: str, arm: str) -> float:
-        """Half the 95% interval that the test set alone gives the difference of two methods."""
-        if not {(method, arm), (other, arm)} <= self.influences.keys():
-            return np.nan
-        difference = self.influences[method, arm] - self.influences[other, arm]
-        return margin(difference, np.arange(len(difference)))
+    tested: dict[str, Tested] = field(default_factory=dict)  # by arm
 
 
 def read_errors(
@@ -47,9 +40,34 @@ def read_errors(
         summaries[method, arm] = _mean(list(map(_mean, rounds)))
     if split is None:
         return Errors(unread=reader.unread)
-    sums = {key: np.bincount(split.patients, own["influence"]) for key, own in summaries.items()}
+
+    def terms(influence: np.ndarray) -> np.ndarray:
+        return np.nan_to_num(error_terms(influence, split.patients))
+
+    constant = _best_constant(split, task)
+    name = hashlib.sha256(split.labels.tobytes() + split.patients.tobytes()).hexdigest()
+    about = constant.score(task.metric), terms(constant.score_influence(task.metric))
+    tested = {arm: Tested(name, {}, *about) for _, arm in summaries}
+    for (method, arm), own in summaries.items():
+        tested[arm].errors[method] = terms(own["influence"])
     tables = _tables(summaries, split, np.array(task.classes), baseline)
-    return Errors(**tables, unread=reader.unread, influences=sums)
+    return Errors(**tables, unread=reader.unread, tested=tested)
+
+
+def _best_constant(split: Predicted, task: TaskRecord) -> Scores:
+    """Of the answers that ignore the image: the classes' shares, or always one class."""
+    count = len(task.classes)
+    if split.labels.ndim == 2:
+        answers = [split.labels.mean(0), np.zeros(count), np.ones(count)]
+    else:
+        shares = np.bincount(split.labels, minlength=count) / len(split.labels)
+        # One class of each group of classes, since a metric may weigh the groups alike.
+        groups = np.array(task.class_groups or [0] * count)
+        chosen = {int(np.argmax(shares * (groups == group))) for group in set(groups)}
+        answers = [shares, *((np.arange(count) == each) * 1.0 for each in sorted(chosen))]
+    rounds = [np.tile(answer, (1, len(split.labels), 1)) for answer in answers]
+    scored = (own[0] for own in replace(split, rounds=rounds).scores(task))
+    return max(scored, key=lambda scores: np.nan_to_num(scores.score(task.metric), nan=-1))
 
 
 def _summarise(scores: Scores, metric: str) -> Summary:

@@ -6,24 +6,14 @@ import numpy as np
 import pandas as pd
 
 from evenhand.analysis.folder import BLOCK
-from evenhand.analysis.stats.blocks import Arm, Block, split
-from evenhand.analysis.stats.inference import ALPHA, DECIMALS, Estimate, means, pairs, ranks
+from evenhand.analysis.stats.blocks import Arm, Block
+from evenhand.analysis.stats.inference import DECIMALS, Estimate, means, pairs, ranks
 
 COLUMNS = [
     *("method", "arm", "mean", "low", "high", "rank", "rank_low", "rank_high", "p_first"),
-    *("unit", "n", "runs", "failed", "diverged", "device"),
+    *("unit", "n", "runs", "failed", "diverged", "device", "constant", "beats_constant"),
 ]
 DRAWS = 4000
-
-
-def standings(results: pd.DataFrame) -> pd.DataFrame:
-    """The table of `rankings.csv` from that of `results.csv`, best first within each arm.
-
-    `n` units make each mean. Of a method's `runs`, those without a score are counted in `failed`;
-    with no score at all it has no rank. With one unit, `low`, `high` and `p_first` are NaN.
-    """
-    blocks = split(results) if len(results) else []
-    return stack((block.label(block_standings(block)) for block in blocks), COLUMNS)
 
 
 def stack(tables: Iterable[pd.DataFrame], columns: list[str]) -> pd.DataFrame:
@@ -54,17 +44,19 @@ def block_standings(block: Block) -> pd.DataFrame:
     return table.astype(whole).iloc[order].reset_index(drop=True)
 
 
-def beats(gaps: Estimate, methods: int, ranked: int) -> np.ndarray:
-    """[..., i, j]: is method i ahead of j beyond noise, allowing for its `ranked - 1` rivals?"""
+def beats(gaps: Estimate, methods: int) -> np.ndarray:
+    """[..., i, j]: is method i clearly ahead of method j?"""
     first, second = pairs(methods)
-    clear = gaps.p < ALPHA / max(ranked - 1, 1)
+    clear = gaps.clear
     ahead = np.zeros((*clear.shape[:-1], methods, methods), dtype=bool)
     ahead[..., first, second] = clear & (gaps.value > 0)
     ahead[..., second, first] = clear & (gaps.value < 0)
     return ahead
 
 
-def chance_of_first(scores: np.ndarray, widening: float = 1) -> np.ndarray:
+def chance_of_first(
+    scores: np.ndarray, widening: float = 1, errors: np.ndarray | None = None
+) -> np.ndarray:
     """For (methods, units) scores; NaN unless every method has at least two units."""
     count = len(scores)
     if count == 1:
@@ -76,28 +68,33 @@ def chance_of_first(scores: np.ndarray, widening: float = 1) -> np.ndarray:
     if np.isfinite(scores).all():
         # A seed that is good for every method moves no rank.
         se = means(scores - scores.mean(0)).se * np.sqrt(count / (count - 1))
-    noise = np.random.default_rng(0).standard_t(own.df, (DRAWS, count))
-    draws = (own.value + widening * se * noise).round(DECIMALS)
+    generator = np.random.default_rng(0)
+    draws = own.value + widening * se * generator.standard_t(own.df, (DRAWS, count))
+    if errors is not None and errors.any():
+        draws += generator.multivariate_normal(np.zeros(count), errors @ errors.T, DRAWS)
+    draws = draws.round(DECIMALS)
     first = draws == draws.max(1, keepdims=True)
     return (first / first.sum(1, keepdims=True)).mean(0)
 
 
 def _arm_standings(arm: Arm, methods: np.ndarray) -> pd.DataFrame:
     scored = arm.scored
-    own = arm.means[scored]
-    ahead = beats(arm.pairs, len(methods), scored.sum())
+    value, margin = arm.means.value[scored], arm.means.margin[scored]
+    ahead = beats(arm.pairs, len(methods))
     return pd.DataFrame(
         {
             "method": methods[scored],
             "arm": arm.name,
-            "mean": own.value,
-            "low": own.value - own.margin,
-            "high": own.value + own.margin,
-            "rank": ranks(own.value),
+            "mean": value,
+            "low": value - margin,
+            "high": value + margin,
+            "rank": ranks(value),
             "rank_low": 1 + ahead.sum(0)[scored],
             "rank_high": scored.sum() - ahead.sum(1)[scored],
-            "p_first": chance_of_first(arm.scores[scored], arm.widening),
+            "p_first": chance_of_first(arm.scores[scored], arm.widening, arm.errors[scored]),
             "unit": arm.unit,
+            "constant": arm.tested.constant,
+            "beats_constant": arm.informative[scored],
             "n": np.isfinite(arm.scores[scored]).sum(1),
         }
     )

@@ -5,17 +5,22 @@ the patients would give.
 """
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtri, stdtrit
 
 from evenhand.analysis.metrics import divide
-from evenhand.analysis.stats.inference import ALPHA, Estimate
+from evenhand.analysis.stats.inference import ALPHA
+
+
+def error_terms(influences: np.ndarray, patients: np.ndarray) -> np.ndarray:
+    """A term for each patient, whose length is the standard error. Few patients widen it."""
+    sums = np.bincount(patients, influences)
+    df = len(sums) - 1 or np.nan
+    return sums * np.sqrt(len(sums) / df) * stdtrit(df, 1 - ALPHA / 2) / ndtri(1 - ALPHA / 2)
 
 
 def margin(influences: np.ndarray, patients: np.ndarray) -> float:
     """Half the 95% interval. `patients` numbers each image's patient from 0."""
-    sums = np.bincount(patients, influences)
-    df = np.array(len(sums) - 1 or np.nan)
-    return float(Estimate(sums.sum(), np.sqrt(len(sums) / df * (sums**2).sum()), df).margin)
+    return float(ndtri(1 - ALPHA / 2) * np.linalg.norm(error_terms(influences, patients)))
 
 
 def wilson(rate: np.ndarray, count: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

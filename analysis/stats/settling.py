@@ -1,59 +1,71 @@
-"""What would settle a comparison that is still open, if the gap is as large as it now looks."""
+"""What limits the precision of a comparison, and how many repeats a study needs."""
+
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from evenhand.analysis.manifest import FIRST_REPEATS, MOST_REPEATS
 from evenhand.analysis.stats.blocks import Arm, Block
 from evenhand.analysis.stats.inference import Estimate
-from evenhand.analysis.stats.predictions import Errors
-from evenhand.analysis.stats.reversals import visible_gaps
 
-MOST_UNITS = 100  # past this, the two are as good as tied
-MOST_IMAGES = 20  # times those of today
-FIRST_SEEDS = 5  # where there is one run, and so no measure of the noise
+MOST_UNITS = 100
+SEEDS_LIMIT = 0.75  # the share of a lead's variance from which more seeds are the cheapest cure
 
 
-def remedies(
-    block: Block, method: str, others: list[str], tests: int, errors: Errors
-) -> pd.DataFrame:
-    """A row for each of `others`. `more` is `seeds`, `searches`, `images` or `none`, for a tie."""
+def enough_units(gap: Estimate, now: int, wanted: float, most: int, same_df: bool = False) -> int:
+    """The fewest units, up to `most`, that bring the runs' half-width within `wanted`."""
+    units = np.arange(now, most + 1)
+    df = gap.df + (0 if same_df else units - now)
+    halves = Estimate(units * 0.0, gap.se * np.sqrt(now / units), df, alpha=gap.alpha).margin
+    return int(min(units[halves <= wanted], default=most))
+
+
+def needed_repeats(block: Block, baseline: str | None, tie: float) -> int:
+    """From the pooled spread of the leads in the first repeats. Who is ahead plays no part."""
+    arm = block.arms[-1]
+    if arm.unit != "repeat" or len(block.methods) < 2:
+        return FIRST_REPEATS
+    gaps = block.gaps(arm, baseline or block.methods[0]).dropna(subset="se")
+    if gaps.empty:
+        return FIRST_REPEATS
+    se, test = (np.sqrt(np.mean(gaps[name] ** 2)) for name in ("se", "test"))
+    pooled = Estimate(np.array(0.0), se, np.array(gaps["df"].mean()), test, arm.pairs.alpha)
+    wanted = max(tie, float(pooled.test_margin))
+    return enough_units(pooled, FIRST_REPEATS, wanted, MOST_REPEATS, arm.first_stage is not None)
+
+
+def remedies(block: Block, method: str, others: list[str], tie: float) -> pd.DataFrame:
+    """A row for each of `others`. `more` is `repeats`, `seeds` or `images`."""
     arm, rows = block.arms[-1], []
     gaps = block.gaps(arm, method)
     for other in others:
-        lead, se, df = gaps.loc[other]
-        if arm.unit == "fold":
-            more, now, needed = _with_folds(block, arm, (method, other), gaps.loc[other], tests)
-        elif np.isnan(se):
-            more, now, needed = "seeds", len(arm.units), FIRST_SEEDS
-        elif (share := errors.lead_margin(method, other, arm.name) / max(abs(lead), 1e-9)) > 1:
-            # No number of runs makes up for the test set. 1.43 turns 50% power into 80%.
-            more, now, needed = "images", 1, (1.43 * share) ** 2
-        else:
-            more, now = "seeds" if arm.unit == "seed" else "searches", len(arm.units)
-            units = np.arange(now + 1, MOST_UNITS + 1)
-            shrunk = Estimate(units * 0.0, se * np.sqrt(now / units), df + units - now)
-            needed = min(units[visible_gaps(shrunk, tests) <= abs(lead)], default=np.inf)
-        if needed > (MOST_IMAGES if more == "images" else MOST_UNITS):
-            more, needed = "none", np.nan
-        rows.append((method, other, lead, more, now, np.ceil(needed)))
+        lead, se, df, test = gaps.loc[other, ["lead", "se", "df", "test"]].astype(float)
+        gap = Estimate(np.array(lead), np.array(se), np.array(df), test, arm.pairs.alpha)
+        rows.append((method, other, lead, *_remedy(block, arm, (method, other), gap, tie)))
     return pd.DataFrame(rows, columns=["method", "other", "lead", "more", "now", "needed"])
 
 
-def _with_folds(
-    block: Block, arm: Arm, methods: tuple[str, str], gap: pd.Series, tests: int
+def _remedy(
+    block: Block, arm: Arm, methods: tuple[str, str], gap: Estimate, tie: float
 ) -> tuple[str, int, float]:
-    """More seeds shrink only the noise within a fold. The rest needs more images."""
-    lead, se, df = gap
-    if se == 0:  # every score is the same
-        return "images", 1, np.inf
-    visible = float(visible_gaps(Estimate(np.array(0.0), np.array(se), np.array(df)), tests))
-    allowed = (lead / visible) ** 2  # the share of today's variance that may remain
+    """Whatever shrinks the larger part of the interval, and how much of it that takes."""
+    if arm.unit == "seed" or np.isnan(gap.se):  # seeds cannot measure the luck of a search
+        return "repeats", 1, FIRST_REPEATS
+    of_runs, of_test = float(replace(gap, test=0.0).margin), float(gap.test_margin)
+    aim = tie / np.sqrt(2)  # with both parts this small, the interval is within the margin
     runs = block.runs[block.runs["arm"] == arm.name]
-    scores = runs.pivot_table("score", ["fold", "seed"], "method")
-    by_fold = (scores[methods[0]] - scores[methods[1]]).groupby("fold")
-    runs_per_fold = by_fold.count().max()
-    of_seeds = by_fold.var().mean() / runs_per_fold / len(arm.units) * (arm.widening / se) ** 2
-    if (room := allowed - (1 - of_seeds)) > 0:
-        seeds = int(runs_per_fold // runs["repeat"].nunique())
-        return "seeds", seeds, max(seeds + 1, seeds * of_seeds / room)
-    return "images", 1, max(2, 1 / max(allowed, 1e-9))
+    scores = runs.pivot_table("score", [arm.unit, "seed"], "method")
+    by_unit = (scores[methods[0]] - scores[methods[1]]).groupby(arm.unit)
+    seeds = by_unit.count().max()
+    of_seeds = by_unit.var().mean() / seeds * arm.widening**2 / len(arm.units)
+    if of_test >= of_runs:
+        return "images", 1, max(2, np.ceil((of_test / aim) ** 2))
+    if of_seeds > SEEDS_LIMIT * gap.se**2:
+        now = int(seeds // (runs["repeat"].nunique() if arm.unit == "fold" else 1))
+        times = min((of_runs / max(aim, of_test)) ** 2, 1 / (1 - SEEDS_LIMIT))
+        return "seeds", now, max(now + 1, np.ceil(now * times))
+    if arm.unit == "fold":
+        return "images", 1, max(2, np.ceil((of_runs / tie) ** 2))
+    now = len(arm.units)
+    return "repeats", now, max(now + 1, enough_units(gap, now, max(aim, of_test), MOST_UNITS))

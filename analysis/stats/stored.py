@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from importlib.resources.abc import Traversable
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -63,10 +63,17 @@ class Reader:
             cell = f"predictions/{self.block.task}/{self.block.backbone}/{method}"
             rounds = [[seed] for seed in own["seed"]] if self.external else _rounds(own)
             whole = [r for r in rounds if self.external or len(r) >= (self.task.folds or 1)]
-            read = [self._round([f"{cell}/{name}-{seed}.npz" for seed in r]) for r in whole]
+            files = {row.seed: self._file(f"{cell}/{name}", row) for row in own.itertuples()}
+            read = [self._round([files[seed] for seed in each]) for each in whole]
             if len(found := [each for each in read if each]) == len(rounds):
                 found = _on_shared_images(found) if self.external else found
                 yield method, name, replace(found[0], rounds=[each.rounds[0] for each in found])
+
+    def _file(self, start: str, run: Any) -> str:
+        """While a study runs, its predictions are only in its store."""
+        name, key = f"{start}-{run.seed}.npz", str(getattr(run, "run", ""))
+        stored = f"store/runs/{key[:2]}/{key}.npz"
+        return stored if key.isalnum() and (self.folder / stored).is_file() else name
 
     def _round(self, names: list[str]) -> Predicted | None:
         prefix = f"external/{self.external}/" if self.external else ""

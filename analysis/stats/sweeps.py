@@ -1,6 +1,6 @@
 """What becomes of a ranking along a sweep's axis."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
@@ -50,15 +50,23 @@ class Series:
             [found.block.runs.assign(point=label) for label, found in self.points.items()]
         )
         return {
-            arm: make_block("", "", own.assign(arm=own["point"]), list(self.points))
+            arm: self._block(own.assign(arm=own["point"]), list(self.points), arm)
             for arm in self.arms
             if len(own := runs[runs["arm"] == arm])
         }
 
+    def _block(self, runs: pd.DataFrame, labels: list[str], arm: str) -> Block:
+        block, points = make_block("", "", runs, labels), []
+        for point in block.arms:
+            own = next(each for each in self.points[point.name].block.arms if each.name == arm)
+            points.append(replace(point, tested=own.tested, first_stage=own.first_stage))
+        return replace(block, arms=points)
+
     @cached_property
     def pairs(self) -> pd.DataFrame:
         """Each pair of methods between each two points. Each arm is one family of tests."""
-        return self._by_arm({arm: reversals.pair_outcomes(b) for arm, b in self.along.items()})
+        tie = next(iter(self.points.values())).tie
+        return self._by_arm({arm: reversals.pair_outcomes(b, tie) for arm, b in self.along.items()})
 
     @cached_property
     def changes(self) -> pd.DataFrame:
@@ -93,7 +101,7 @@ class Series:
         for (arm, block), label in product(self.along.items(), others):
             couple = [label, balanced[0]]
             runs = block.runs[block.runs["point"].isin(couple)]
-            loss = effects.gains(make_block("", "", runs, couple))
+            loss = effects.gains(self._block(runs, couple, arm))
             if len(loss):
                 regret = _regret(runs[~runs["method"].isin(derived)], loss["method"], couple)
                 loss = loss.drop(columns=["arm_a", "arm_b"]).rename(columns={"gain": "loss"})

@@ -23,8 +23,8 @@ Backbones = Annotated[
     Option(help="Names of timm or of the Hugging Face Hub, folders or files, with commas."),
 ]
 Trials = Annotated[int | None, Option(help="Trials per cell; 0 runs the fixed arm alone.")]
-Seeds = Annotated[int | None, Option(help="Final runs per arm.")]
-Epochs = Annotated[int | None, Option(help="Epochs of every run.")]
+Seeds = Annotated[int | None, Option(help="Final runs per arm and repeat.")]
+Epochs = Annotated[str | None, Option(metavar="N", help="Epochs of every run, or `auto`.")]
 Workers = Annotated[int | None, Option(help="Runs at a time. Default: as many as fit.")]
 StudyOut = Annotated[Path | None, Option(help="The study's folder. Default: `results/<name>`.")]
 Address = Annotated[str | None, Option(help="Join this Ray cluster. Default: $RAY_ADDRESS.")]
@@ -46,6 +46,8 @@ def study_changes(settings: list[str] | None, *shortcuts: Any) -> dict[str, Any]
 
     given = zip(SHORTCUTS, shortcuts, strict=True)
     changes = {name: value for name, value in given if value is not None}
+    if "epochs" in changes:
+        changes["epochs"] = parse_yaml(changes["epochs"], "--epochs")
     if "data" in changes:
         changes["data"] = data_source(changes["data"], "--data")
     for setting in settings or ():

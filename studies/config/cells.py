@@ -1,12 +1,13 @@
 """A prepared study: its tasks with their data, its backbones, and the cells that they form."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import torch
 
-from evenhand.analysis.manifest import CellName, Point
+from evenhand.analysis.manifest import FIRST_REPEATS, CellName, LengthRecord, Point
 from evenhand.analysis.metrics import class_groups
 from evenhand.studies.config.method_specs import MethodSpec
 from evenhand.studies.config.schema import Study, TaskEntry
@@ -16,6 +17,7 @@ from evenhand.trainables.config import Backbone, Compute, RunConfig, Task, Value
 from evenhand.trainables.data.augment.from_file import texts_of
 from evenhand.trainables.data.dataset import Dataset
 from evenhand.trainables.errors import InputError
+from evenhand.trainables.recipe import Recipe
 from evenhand.trainables.weights import digest
 
 
@@ -31,6 +33,11 @@ class PreparedTask:
     # Under cross-validation, the task itself has the data of fold 0.
     folds: "list[PreparedTask]" = field(default_factory=list)
     for_search: "PreparedTask | None" = None  # if one search serves all folds
+    draw: "Callable[[int], PreparedTask] | None" = None  # None if all repeats have the same data
+
+    def drawn(self, repeat: int) -> "PreparedTask":
+        """The task with that repeat's data."""
+        return self.draw(repeat) if self.draw and repeat else self
 
     @property
     def tested(self) -> "list[PreparedTask]":
@@ -78,6 +85,22 @@ class Cell:
     backbone: PreparedBackbone
     spec: MethodSpec
     parameters: tuple[int, int] | None = None  # in all, and those that learn
+    chosen_epochs: int | None = None  # by the pilot
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.spec.stage(self._length).recipe
+
+    @property
+    def epochs(self) -> int:
+        """Those of its own stage, without its parent's."""
+        second_stage = self.recipe.stage2_epochs if self.spec.parent else None
+        return (second_stage or self.recipe.epochs) if self.spec.kind.trains else 0
+
+    @property
+    def _length(self) -> Values:
+        auto = (self.spec.parent or self.spec).auto_epochs
+        return {"epochs": self.chosen_epochs} if auto and self.chosen_epochs else {}
 
     @property
     def name(self) -> CellName:
@@ -89,6 +112,7 @@ class Cell:
 
     def config(self, values: Values, seed: int, compute: Compute) -> RunConfig:
         """The run in which `values` replace the fixed ones."""
+        values = self._length | values
         own, parent = self.spec.stage(values), self.spec.parent_stage(values)
         task, backbone = self.task.config, self.backbone.config
         config = RunConfig(task, backbone, own.method, own.recipe, parent, compute, seed)
@@ -103,3 +127,28 @@ class PreparedStudy:
     cells: list[Cell]  # the ranked ones
     points: list[Point]  # of its sweep
     absent: list[str] = field(default_factory=list)  # sentences on tasks that lack their data
+    most_epochs: int = 0  # the pilot's cap, which `--time` may lower
+    lengths: dict[tuple[str, str], LengthRecord] = field(default_factory=dict)
+    chosen_repeats: int | None = None
+
+    @property
+    def repeats(self) -> int:
+        asked = self.study.search.repeats
+        return (self.chosen_repeats or FIRST_REPEATS) if asked == "auto" else asked
+
+    @property
+    def blocks(self) -> dict[tuple[str, str], list[Cell]]:
+        """The cells of each task and backbone."""
+        blocks: dict[tuple[str, str], list[Cell]] = {}
+        for cell in self.cells:
+            blocks.setdefault(cell.name[:2], []).append(cell)
+        return blocks
+
+    def with_lengths(self, records: Iterable[LengthRecord]) -> "PreparedStudy":
+        given = {(each.task, each.backbone): each for each in records}
+        lengths = self.lengths | {name: given[name] for name in self.blocks if name in given}
+        cells = [
+            replace(cell, chosen_epochs=own.epochs) if (own := lengths.get(cell.name[:2])) else cell
+            for cell in self.cells
+        ]
+        return replace(self, cells=cells, lengths=lengths)

@@ -33,6 +33,7 @@ class MethodSpec:
     shares: bool = False  # its trials stand on those of its parent
     own_recipe: frozenset[str] = frozenset()  # the keys that its entry sets
     held: Values = field(default_factory=dict)  # what no arm may change
+    auto_epochs: bool = False  # the pilot's number replaces that in its recipe
 
     @property
     def kind(self) -> type[Method]:
@@ -41,12 +42,6 @@ class MethodSpec:
     @property
     def searched(self) -> Searched:
         return {name: each for name, each in self.space.items() if not isinstance(each, Fixed)}
-
-    @property
-    def epochs(self) -> int:
-        """Its own, without its parent's."""
-        second_stage = self.recipe.stage2_epochs if self.parent else None
-        return (second_stage or self.recipe.epochs) if self.kind.trains else 0
 
     @property
     def judges_labels(self) -> bool:
@@ -117,6 +112,8 @@ class MethodSpecs:
         spaces.check_space_keys(entry.space, {*own, *SEARCHABLE}, where)
         method = replace(method, params={name: each.fixed for name, each in own.items()})
         shared = self._study.recipe | self._task.recipe
+        auto = shared.get("epochs", "auto") == "auto"
+        shared = {key: value for key, value in shared.items() if not (auto and key == "epochs")}
         spaces.make_recipe(shared, "recipe")
         parent = self._parent(entry, method_class(method), where)
         base = vars(parent.recipe) if parent else shared
@@ -127,8 +124,9 @@ class MethodSpecs:
             space = spaces.recipe_space(recipe, changes, self._study.defaults, where)
             space["finetune"] = _possible_finetunes(space["finetune"], kind)
             space = space | own if kind.trains else own
+            auto &= "epochs" not in own_recipe
             return MethodSpec(
-                entry.name, method, recipe, space, own_recipe=own_recipe, held=entry.hold
+                entry.name, method, recipe, space, None, False, own_recipe, entry.hold, auto
             )
         if named := entry.space.keys() & set(SEARCHABLE):
             raise InputError(

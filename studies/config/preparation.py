@@ -1,6 +1,7 @@
 """Everything that happens before Ray starts: reading the data, and checking every cell."""
 
 from dataclasses import replace
+from itertools import product
 
 from evenhand.analysis.metrics import DEFINITIONS, USUAL_POINTS, operating_point
 from evenhand.search_spaces import SPACES
@@ -55,8 +56,10 @@ def prepare(written: Study) -> PreparedStudy:
             ready, networks = prepare_backbone(entry.name, backbone, architecture, size, remark)
             cells += [_checked_cell(Cell(t, ready, s), networks) for t in alike for s in t.specs]
     cells.sort(key=lambda cell: tasks.index(cell.task))
-    prepared = PreparedStudy(written, tasks, cells, points, absent)
+    prepared = PreparedStudy(written, tasks, cells, points, absent, written.max_epochs)
     check_sweep(prepared)
+    for task, repeat in product(tasks, range(prepared.repeats)):
+        task.drawn(repeat)  # so that a faulty draw is refused now
     return prepared
 
 
@@ -80,11 +83,6 @@ def _check_names(study: Study) -> None:
             raise InputError(
                 f"Task '{name}' has the metric {task.metric}, so name the classes that count as "
                 "the disease, as in `positive: [melanoma]`."
-            )
-        if task.noise and task.imbalance and not task.metric:
-            raise InputError(
-                f"Task '{name}' has both noise and imbalance, where accuracy and "
-                "balanced_accuracy can each mislead: name its `metric`."
             )
         for entries in filter(None, (task.methods or study.methods, study.multilabel_methods)):
             specs = MethodSpecs(study, task, entries)

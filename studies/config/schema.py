@@ -13,6 +13,7 @@ from pydantic import (
     model_validator,
 )
 
+from evenhand.analysis.manifest import FIRST_REPEATS, TIE_MARGIN
 from evenhand.search_spaces.defaults import Defaults
 from evenhand.studies.config.data_keys import resolve_images
 from evenhand.studies.config.validation import (
@@ -198,7 +199,7 @@ class TaskEntry(Section):
 
     Attributes:
         data: The name of a data set, a path, or a mapping with the keys of the next section.
-        data_seed: Draws the split, the cuts and the noise. All runs of the task see the same draw.
+        data_seed: Draws the split, the cuts and the noise. Each repeat has one draw for all runs.
         max_train: Keeps this many training images, in the classes' proportions, before any other
             cut.
         imbalance: Cuts the training split to a long tail with this ratio of the largest class to
@@ -210,8 +211,9 @@ class TaskEntry(Section):
         groups: With `[h, m]`, the h largest classes are the head, those up to rank m the medium,
             and the rest the tail. By default each is a third of the classes.
         metric: The score that the search maximises and the ranking uses. By default it is
-            `balanced_accuracy`, with noise `accuracy`, and with several labels for an image
-            `auprc`. A task with both `noise` and `imbalance` must name it.
+            `balanced_accuracy`, and with several labels for an image `auprc`.
+        leaks: Validation and test images that share a patient with training, or are copies of its
+            images, are left out. `keep` scores them, to repeat a published table.
         checkpoint: Which epochs count. By default it is `best_val`, and with noise `last5`.
         ood: Foreign images or held-out classes, which the final runs try to detect.
         folds: For cross-validation, the number of folds or the column that numbers them.
@@ -227,6 +229,7 @@ class TaskEntry(Section):
         suspects: Lists the training labels that look wrong. This costs one more pass in each epoch.
     """
 
+    kept = ("metric", "leaks")
     data: Any = None
     data_seed: int = Field(default=0, ge=0, lt=2**32)
     max_train: int | None = Field(default=None, ge=2)
@@ -235,6 +238,7 @@ class TaskEntry(Section):
     validation: Literal["as_given", "balanced", "matched"] = "as_given"
     groups: tuple[int, int] | None = None
     metric: str | None = None
+    leaks: Literal["drop", "keep"] = "drop"
     checkpoint: config.Checkpoint | None = None
     ood: Ood | None = None
     folds: Annotated[Any, AfterValidator(_folds)] = None
@@ -265,25 +269,28 @@ class Search(Section):
         startup: How many of the trials are chosen before any result is known, the fixed one
             included.
         parallel: How many trials of one search may train at a time. This changes the proposals.
-        repeats: How often the whole search is made, each time with its own final seeds.
+        repeats: How often the whole study is done, each time with its own draw of the data, its own
+            searches and its own seeds. `auto` is three, and as many more as their spread calls for,
+            up to ten.
         share: Whether a derived method reuses the networks of its parent's trials. If not, it
             trains its own, at full cost.
-        parent_trial: Which of its parent's trials a derived method's trial stands on: the `best` so
-            far, or the one of the `same` number. With `same`, no parameter is swept.
+        parent_trial: Which of its parent's trials a derived method's trial stands on: one that its
+            search chooses, the `best` so far, or the one of the `same` number. With `same`, no
+            parameter is swept.
         per_fold: Whether each fold of a cross-validation has a search of its own.
         pruning: With `asha`, trials that look bad are stopped early.
         seed: Draws other start trials and proposals.
         space: Replaces ranges, for every method that has the key.
     """
 
-    kept = ("sampler", "parent_trial")
+    kept = ("sampler", "parent_trial", "repeats")
     sampler: Annotated[str, AfterValidator(name_or_file)] = "gp"
     trials: int = Field(default=12, ge=0, le=10_000)
     startup: int = Field(default=5, ge=1, le=1024)
     parallel: int = Field(default=2, ge=1)
-    repeats: int = Field(default=1, ge=1, le=100)
+    repeats: Annotated[int, Field(ge=1, le=100)] | Literal["auto"] = FIRST_REPEATS
     share: bool = True
-    parent_trial: Literal["best", "same"] = "best"
+    parent_trial: Literal["searched", "best", "same"] = "searched"
     per_fold: bool = True
     pruning: Literal["none", "asha"] = "none"
     seed: int = Field(default=0, ge=0, lt=2**20)
@@ -339,7 +346,12 @@ class Study(Section):
         recipe: The training settings that all methods share in the fixed arm.
         search: How each method is tuned.
         sweep: Repeats the whole study for each of several values of one key.
-        seeds: How many final runs each arm gets, up to 1,000.
+        seeds: How many final runs each arm gets in each repeat, up to 1,000.
+        redraw: Whether each repeat draws its own subsample, cut, noise and validation split.
+        tie_margin: The largest difference between two scores that does not matter, as a fraction.
+        max_epochs: The most epochs that the pilot may choose, under `recipe.epochs: auto`.
+        check_epochs: Where no pilot has shown that the epochs are enough, repeat a few final runs
+            with twice as many, to see whether the leads change.
         baseline: The method that the others are compared with. By default it is the first `erm`,
             `ce` or `bce` in the list.
         focus: The method that the verdict is about, such as your own.
@@ -362,6 +374,7 @@ class Study(Section):
         run_time_limit: The seconds after which a run is ended and counts as failed.
     """
 
+    kept = ("seeds", "redraw", "check_epochs")
     name: Name
     description: str = ""
     tasks: dict[Name, TaskEntry] = Field(min_length=1)
@@ -372,7 +385,11 @@ class Study(Section):
     recipe: Values = {}
     search: Search = Search()
     sweep: Sweep | None = None
-    seeds: int = Field(default=5, ge=1, le=SEEDS_PER_REPEAT)
+    seeds: int = Field(default=2, ge=1, le=SEEDS_PER_REPEAT)
+    redraw: bool = True
+    tie_margin: float = Field(default=TIE_MARGIN, gt=0, le=0.5)
+    max_epochs: int = Field(default=160, ge=1, le=100_000)
+    check_epochs: bool = True
     baseline: str | None = None
     focus: str | None = None
     transferred: bool = True

@@ -44,11 +44,12 @@ def _warn(cell: Cell, fault: str) -> None:
 def _decisive(cell: Cell) -> list[Any]:
     """All that a sweep can change, and that then has an effect on this cell's runs."""
     task, backbone, spec = cell.task.config, cell.backbone, cell.spec
-    recipe = spec.recipe.effective_changes(spec.kind.roles()) | {"stage2_epochs": spec.epochs}
+    recipe = spec.recipe.effective_changes(spec.kind.roles()) | {"stage2_epochs": cell.epochs}
     return [
         [split.fingerprint for split in cell.task.data.splits_for(final=True).values()],
         [task.metric, task.checkpoint, cell.task.class_groups.tolist()],
         stated_rate(task.noise) if task.noise and spec.kind.needs_noise_rate else None,
         [backbone.architecture.identity, backbone.config.weights, backbone.size],
         recipe,
+        (spec.parent or spec).auto_epochs,
     ]

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 
@@ -23,7 +24,6 @@ from evenhand.studies.config.schema import SEEDS_PER_REPEAT, MethodEntry, Study,
 from evenhand.trainables.config import Task
 from evenhand.trainables.data.dataset import Dataset
 from evenhand.trainables.data.folds import count_folds
-from evenhand.trainables.data.leaks import find_leaks, leak_warnings
 from evenhand.trainables.data.sources import load_dataset
 from evenhand.trainables.data.subgroups import subgroups_of
 from evenhand.trainables.data.task import load_task, with_size
@@ -35,7 +35,7 @@ def prepare_task(study: Study, name: str, entry: TaskEntry) -> PreparedTask:
     noise, ood = (section.given() if section else None for section in (entry.noise, entry.ood))
     shape = entry.model_dump(
         include={"data_seed", "max_train", "imbalance", "validation", "groups", "folds"}
-        | {"threshold", "prevalence", "external"}
+        | {"threshold", "prevalence", "external", "leaks"}
     )
     shape |= {"positive": tuple(entry.positive or ()), "subgroups": tuple(entry.subgroups or ())}
     checkpoint = entry.checkpoint or ("last5" if noise else "best_val")
@@ -51,19 +51,43 @@ def prepare_task(study: Study, name: str, entry: TaskEntry) -> PreparedTask:
     try:
         source = load_dataset(config.data, config.data_seed)
         data, noise_record = load_task(config, source)
-        usual = "auprc" if data.multilabel else "accuracy" if noise else "balanced_accuracy"
+        usual = "auprc" if data.multilabel else "balanced_accuracy"
         config = replace(config, metric=entry.metric or usual)
         task = PreparedTask(name, entry, config, data, noise_record, [], None)
-        warnings = [*leak_warnings(data), *_class_warnings(task), *_choose_methods(study, task)]
+        warnings = [*_class_warnings(task), *_choose_methods(study, task)]
         subgroups_of(data, config.subgroups)
         if entry.folds:
             warnings += _add_folds(study, task, source)
     except InputError as error:
         raise InputError(f"Task '{name}': {error}") from None
     task.data = data.warned(*warnings)
+    drawn = (
+        data.own_validation,
+        entry.max_train,
+        entry.imbalance,
+        noise and noise["kind"] != "real",
+    )
+    if study.redraw and (any(drawn) or entry.validation != "as_given"):
+        task.draw = cache(partial(_drawn, study, task, source))
     for remark in head_remarks(task.specs):
         task.data = task.data.after(remark)
     return task
+
+
+def _drawn(study: Study, task: PreparedTask, source: Dataset, repeat: int) -> PreparedTask:
+    config = replace(task.config, draw=repeat)
+    try:
+        data = load_task(config, source)[0]
+        own = replace(task, config=config, data=data, folds=[], for_search=None, draw=None)
+        _class_warnings(own)  # refuses a split on which the metric is undefined
+        if task.folds:
+            _add_folds(study, own, source)
+    except InputError as error:
+        raise InputError(
+            f"Task '{task.name}', in the draw of repeat {repeat}: {error} `redraw: false` keeps "
+            "the first draw."
+        ) from None
+    return own
 
 
 def _add_folds(study: Study, task: PreparedTask, source: Dataset) -> list[str]:
@@ -80,10 +104,9 @@ def _add_folds(study: Study, task: PreparedTask, source: Dataset) -> list[str]:
     folds = [task, *others.values()]
     if not study.search.per_fold:
         task.for_search = others["The search's images"] = part(None)
-    task.folds, known, warnings = folds, _class_warnings(task), []
+    task.folds, known, warnings = folds, [*task.data.warnings, *_class_warnings(task)], []
     for name, other in others.items():
-        leaks = [leak["sentence"] for leak in find_leaks(other.data, near=False)]
-        own = [*(leaks if other in folds else ()), *_class_warnings(other)]
+        own = [*other.data.warnings * bool(other.data.leaked), *_class_warnings(other)]
         warnings += [f"{name}: {warning}" for warning in own if warning not in known]
     return warnings
 

@@ -37,6 +37,9 @@ _WORDS = {
     "over",
     "pooling",
     "dino",
+    "epochs",
+    "repeats",
+    "leaks",
     "normalisation",
     "parent_trial",
 }
@@ -100,7 +103,7 @@ Channels = Annotated[tuple[float, float, float], BeforeValidator(_for_each_chann
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
-    # Where a study file leaves one of these keys out, a folder keeps the value that it has.
+    # Where a study file leaves one of these keys out, a folder keeps its first default.
     kept: ClassVar[tuple[str, ...]] = ()
 
     @model_serializer(mode="wrap")
@@ -108,10 +111,6 @@ class Section(BaseModel):
         """With the context `as typed`, the kept keys that were not given stay out."""
         unset = {*self.kept} - self.model_fields_set if info.context == AS_TYPED else ()
         return {key: value for key, value in usual(self).items() if key not in unset}
-
-    def inherit(self, stored: dict[str, Any]) -> None:
-        for key in {*self.kept} & stored.keys() - self.model_fields_set:
-            setattr(self, key, getattr(type(self).model_validate(stored), key))
 
     @model_validator(mode="before")
     @classmethod

@@ -96,12 +96,12 @@ class RayExecutor(contextlib.ExitStack):
         with self._exchange(queue.store) as exchange:
             searcher.run(exchange)
 
-    def compute_features(self, runs: RunFactory, store: RunStore) -> None:
+    def compute_features(self, runs: RunFactory, store: RunStore, repeats: int) -> None:
         """Fill the driver's cache with all the features that the study's runs will read."""
         asked = self.resources
         from evenhand.studies.execution.encoder_pool import EncoderPool
 
-        for backbone, wanted in wanted_features(runs.cells).items():
+        for backbone, wanted in wanted_features(runs.cells, repeats).items():
             cache = feature_cache(backbone, runs.compute)
             if missing := cache.count_missing(wanted):
                 log.info(

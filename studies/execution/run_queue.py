@@ -3,7 +3,7 @@
 import heapq
 import itertools
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from evenhand.studies.execution.run_store import RunStore
@@ -22,6 +22,7 @@ class RunQueue:
         self._ready: list[tuple[int, int, int, Run]] = []
         self._due: deque[tuple[Then, RunRecord]] = deque()
         self._order = itertools.count()
+        self._phases: Iterator[None] = iter(())
 
     @property
     def done(self) -> bool:
@@ -45,7 +46,17 @@ class RunQueue:
         else:
             self.offer(run)
 
+    def follow(self, phases: Iterator[None]) -> None:
+        """`phases` asks for runs and yields. It goes on once all of those have ended."""
+        self._phases = phases
+        self.settle()
+
     def settle(self) -> None:
+        self.deliver()
+        while self.done and next(self._phases, True) is None:
+            self.deliver()
+
+    def deliver(self) -> None:
         """Tell those who wait, until nobody asks for more. A queue keeps the stack shallow."""
         while self._due:
             then, record = self._due.popleft()

@@ -44,7 +44,7 @@ class Paces:
 
     def of(self, cell: Cell) -> Pace:
         config, data = cell.config({}, 0, self._compute), cell.task.data
-        key = (cell.backbone, cell.spec.name, config.recipe, data.multilabel)
+        key = (cell.backbone, cell.spec.name, cell.spec.recipe, data.multilabel)
         if key not in self._known and config.recipe.finetune == "head":
             labels = data.train.labels[:HEAD_IMAGES]
             arguments: Any = (config, labels, data.classes, cell.backbone.width, self._cpu_only)

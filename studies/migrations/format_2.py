@@ -7,12 +7,14 @@ import re
 from collections import Counter
 from typing import Any
 
+from evenhand.search_spaces.defaults import fill_in
 from evenhand.studies.migrations.stored import Stored
 from evenhand.trainables.own_files import OwnFiles
 from evenhand.trainables.user_code import Code
 from evenhand.trainables.user_code.meaning import meaning
 
 REPORT_LIST, KEY, CELL = ".report-files", "[0-9a-f]{24}", "[^/]+/[^/]+/[^/]+"
+LEAK = re.compile(r"([\d,]+) of [\d,]+ (test|validation) images (are|share) ")
 # Nobody edits these, and only Evenhand gives such names.
 IN_STORE = re.compile(
     rf"(index|proposals)\.jsonl|(runs/..|networks|unfinished|inputs)/{KEY}"
@@ -31,16 +33,32 @@ def study(values: dict[str, Any]) -> None:
     if not (record := values.get("record")):
         return
     sampler = values["search"].setdefault("sampler", record["sampler"]["name"])
-    values["search"]["parent_trial"] = "same" if sampler == "tpe" else "best"
+    search = {"parent_trial": "same" if sampler == "tpe" else "best", "repeats": 1}
+    keys: dict[str, Any] = {"seeds": 5, "redraw": False, "check_epochs": False, "search": search}
+    keys |= {"recipe": {"epochs": 10}, "tasks": {}, "backbones": {}}
+    for name in values["tasks"]:
+        swept = (task for key, task in record["tasks"].items() if key.startswith(f"{name}+"))
+        task: dict[str, Any] = record["tasks"].get(name) or next(swept, {})
+        noisy = task.get("noise") and not task["multilabel"]
+        keys["tasks"][name] = {"leaks": "keep"} | ({"metric": "accuracy"} if noisy else {})
     if record["defaults"].pop("checkpoints_as_format_1", False):
-        for entry in values["backbones"]:
-            if entry["weights"] not in ("pretrained", "random"):
-                entry |= {"dino": "student", "normalisation": "model"}
+        files = (e for e in values["backbones"] if e["weights"] not in ("pretrained", "random"))
+        keys["backbones"] = {
+            e["name"]: {"dino": "student", "normalisation": "model"} for e in files
+        }
+    fill_in(values, keys)
+    record["defaults"]["keys"] = keys  # for the study's own file, which does not have them
     record["compute"].setdefault("compile", False)
+    for task in record["tasks"].values():
+        counts = (LEAK.match(warning) for warning in task["warnings"])
+        task["leaked"] = sum(int(found[1].replace(",", "")) for found in counts if found)
+    for cell in (cell for cell in record["cells"] if cell["parent"]):
+        cell["parent_epochs"] = cell["recipe"]["epochs"]
 
 
 def config(values: dict[str, Any]) -> None:
     _rename_decoding(values["task"])
+    values["task"]["leaks"] = "keep"
 
 
 def model(values: dict[str, Any]) -> None:

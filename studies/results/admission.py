@@ -18,7 +18,17 @@ from evenhand.trainables.data.options import as_mapping
 from evenhand.trainables.data.task import load_task
 from evenhand.trainables.errors import InputError, some, written
 
-DATA_KEYS = ("data", "data_seed", "max_train", "imbalance", "noise", "validation", "ood", "folds")
+DATA_KEYS = (
+    "data",
+    "data_seed",
+    "max_train",
+    "imbalance",
+    "noise",
+    "validation",
+    "ood",
+    "folds",
+    "leaks",
+)
 
 
 class OtherData(InputError):

@@ -33,7 +33,7 @@ def draw_review_sheets(folder: Path, prepared: PreparedStudy) -> None:
         if not (task.entry.suspects and (path := folder / REVIEW / f"{task.name}.csv").exists()):
             continue
         rows = pd.read_csv(path, dtype=str, keep_default_na=False, nrows=SHEET_IMAGES)
-        splits = (part.data.train for part in task.tested)
+        splits = (p.data.train for n in range(prepared.repeats) for p in task.drawn(n).tested)
         images = {
             name: (s.pixels, row) for s in splits for name, row in zip(s.ids, s.rows, strict=True)
         }

@@ -7,7 +7,7 @@ import json
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, ItemsView, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -34,6 +34,7 @@ from evenhand.studies.results.store import (
 )
 from evenhand.studies.results.tables import make_tables, ranked_entries
 from evenhand.studies.search.entries import Entry, Trial, entry_from_dict
+from evenhand.studies.search.samplers.base import PARENT_TRIAL
 from evenhand.trainables.config import RunConfig
 from evenhand.trainables.errors import InputError
 from evenhand.trainables.job_files import run_file
@@ -117,11 +118,14 @@ def _contents(
     answers = (
         replace(each, value=public(each.value)) if isinstance(each.value, dict) else each
         for each in store.answers()
-        if isinstance(each.value, int) or any(each.value.items() <= own for own in tried)
+        if isinstance(each.value, int) or any(_proposed(each.value) <= own for own in tried)
     )
     yield f"store/{ANSWERS}", answers_text(answers)
 
     records = {entry.run: record for entry in index if (record := store.record(entry.run))}
+    # Without the runs that checked the epochs, whoever opens the bundle would train them again.
+    checks = (key for each in manifest.lengths for key in each.check_runs)
+    records |= {key: r for key in checks if key.isalnum() and (r := store.record(key))}
     numbers = Numbers(store, (key for key, each in records.items() if each.metrics), keep_names)
     stored = set()
     for key, record in records.items():
@@ -147,6 +151,10 @@ def _contents(
     )
 
 
+def _proposed(values: dict[str, Any]) -> ItemsView[str, Any]:
+    return {name: value for name, value in values.items() if name != PARENT_TRIAL}.items()
+
+
 def _public_manifest(manifest: Manifest) -> Manifest:
     tasks = {
         name: replace(
@@ -158,7 +166,17 @@ def _public_manifest(manifest: Manifest) -> Manifest:
     }
     # A folder also keeps the ranges of methods that have left the study.
     used = {k: v for k, v in manifest.defaults["methods"].items() if k in manifest.built_in_methods}
-    return replace(manifest, tasks=tasks, defaults=manifest.defaults | {"methods": used})
+    present = {name for cell in manifest.cells for name in (cell.method, cell.parent)}
+    lengths = [
+        replace(
+            each,
+            levelled=[name for name in each.levelled if name in present],
+            pilot=[row for row in each.pilot if row["method"] in present],
+        )
+        for each in manifest.lengths
+    ]
+    defaults = manifest.defaults | {"methods": used, "keys": {}}
+    return replace(manifest, tasks=tasks, defaults=defaults, lengths=lengths)
 
 
 def _code(manifest: Manifest, store: Store) -> list[Code]:

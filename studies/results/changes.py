@@ -14,13 +14,16 @@ NAMED = {
 }
 # These follow from keys whose change is told already.
 DERIVED_KEYS = {"trials", "arms", "epochs", "changed", "folds", "searches", "parts", "held"}
-DERIVED_KEYS |= {"parameters", "trained_parameters", "papers", "judges_labels"}
+DERIVED_KEYS |= {"parameters", "trained_parameters", "papers", "judges_labels", "parent_epochs"}
 CELLS_SHOWN = 3
 
 
 def changes(before: Manifest, after: Manifest) -> list[str]:
     """A sentence for each difference, with the cells that it touches."""
-    searches = [each.search | {"seeds": each.settings["seeds"]} for each in (before, after)]
+    searches = [
+        each.search | {key: each.settings[key] for key in ("seeds", "redraw")}
+        for each in (before, after)
+    ]
     found = [
         *differences(*searches, skip={"space", "sampler", "per_fold"}),
         *differences(before.compute, after.compute),

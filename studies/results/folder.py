@@ -29,6 +29,7 @@ TENSORBOARD = "tensorboard"
 class Status:
     """How far a study has come."""
 
+    folder: Path
     manifest: Manifest
     running: bool
     trials: pd.DataFrame
@@ -39,7 +40,10 @@ class Status:
 
 def read_manifest(folder: Path) -> Manifest:
     if not (local_path(folder) / MANIFEST).is_file():
-        raise InputError(f"{folder} holds no study: it has no {MANIFEST}.")
+        pilot = (
+            " That is written once its pilot has chosen the epochs." * (folder / "store").is_dir()
+        )
+        raise InputError(f"{folder} holds no study: it has no {MANIFEST}.{pilot}")
     try:
         if "record" in (values := read_mapping(folder / MANIFEST)):
             manifest = Manifest.from_dict(values)
@@ -136,7 +140,9 @@ def _status(store: Store, manifest: Manifest, entries: list[Entry], tables: Tabl
         if entry.record and entry.record.failed
     }
     short = any(entry.record and entry.record.out_of_memory for entry in entries)
-    return Status(manifest, store.is_busy(), tables.trials, tables.results, failures, short)
+    return Status(
+        store.root.parent, manifest, store.is_busy(), tables.trials, tables.results, failures, short
+    )
 
 
 def _which(entry: Entry) -> str:

@@ -1,15 +1,19 @@
 """What a study takes over from the folder that it goes on in, whatever has been upgraded since."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from evenhand.analysis.manifest import Manifest
-from evenhand.search_spaces.defaults import Defaults
+from evenhand.search_spaces.defaults import Defaults, fill_in
+from evenhand.studies.config.cells import PreparedStudy
 from evenhand.studies.config.files import read_mapping
 from evenhand.studies.config.schema import Study
 from evenhand.studies.config.study_file import load_study, locate
+from evenhand.studies.config.validation import AS_TYPED, validated
 from evenhand.studies.results.folder import MANIFEST, read_manifest
+from evenhand.studies.search.lengths import piloted, question
 from evenhand.trainables.config import Compute
 from evenhand.trainables.errors import InputError, local_path
 from evenhand.trainables.user_code import trust
@@ -29,21 +33,38 @@ def open_study(
         origin = read_manifest(folder)
     else:
         origin = Manifest.from_dict(read_mapping(locate(source)))
-    if not origin.cells:
-        return study.model_copy(update={"designs": None}), folder
-    study.search.inherit(origin.search)
-    for entry in study.backbones:
-        entry.inherit(
-            next((e for e in origin.settings["backbones"] if e["name"] == entry.name), {})
-        )
+    defaults = Defaults.from_dict(origin.defaults) if origin.cells else Defaults()
+    values = study.model_dump(mode="json", context=AS_TYPED) | {"designs": None}
+    fill_in(values, defaults.keys)
+    fill_in(
+        values, {"recipe": {"epochs": "auto"}, "search": {"sampler": origin.search.get("sampler")}}
+    )
+    study = validated(Study, values, folder / MANIFEST).with_defaults(defaults)
     asked, searched = Path(study.search.sampler).name, Path(origin.sampler.name).name
     if asked != searched and (folder / MANIFEST).exists() and origin.planned[0]:
         raise InputError(
             f"{folder} was searched with the sampler {searched}, and keeps it. To search with "
             f"{asked}, give a new --out."
         )
-    study = study.with_defaults(Defaults.from_dict(origin.defaults))
-    return study.model_copy(update={"designs": None}), folder
+    return study, folder
+
+
+def with_stored_sizes(prepared: PreparedStudy, stored: Manifest | None) -> PreparedStudy:
+    """With the epochs and the repeats that were chosen in the folder, where those still apply."""
+    if stored is None:
+        return prepared
+    asked = {
+        name: question(prepared, cells[0])
+        for name, cells in prepared.blocks.items()
+        if piloted(cells)
+    }
+    chosen = stored.chosen_repeats if prepared.study.search.repeats == "auto" else None
+    valid = (
+        each
+        for each in stored.lengths
+        if (each.question if each.epochs else None) == asked.get((each.task, each.backbone))
+    )
+    return replace(prepared, chosen_repeats=chosen).with_lengths(valid)
 
 
 def asked_compute(study: Study, stored: Manifest | None) -> Compute:

@@ -34,6 +34,8 @@ def describe(
         tasks={task.name: _describe_task(task) for task in prepared.tasks},
         cells=[_describe_cell(budget, runs) for budget in budgets(prepared) if budget.ranked],
         points=prepared.points,
+        lengths=list(prepared.lengths.values()),
+        chosen_repeats=prepared.chosen_repeats,
     )
     manifest = replace(
         manifest, defaults=prepared.study.defaults.to_dict(manifest.built_in_methods)
@@ -77,6 +79,7 @@ def _describe_task(task: PreparedTask) -> TaskRecord:
         images={name: len(split) for name, split in data.splits.items()},
         groups={name: len(set(split.groups)) for name, split in data.splits.items()},
         folds=len(task.folds) or None,
+        leaked=sum(part.data.leaked for part in task.tested),
         positive=list(data.positive),
         subgroups=list(map(column_of, task.config.subgroups)),
         external={name: each.test.fingerprint for name, each in data.external.items()},
@@ -92,9 +95,10 @@ def _describe_cell(budget: Budget, runs: RunFactory) -> CellRecord:
         parent=spec.parent.name if spec.parent else None,
         shared=spec.shares,
         uses_noise_rate=any(each.kind.needs_noise_rate for each in stages),
-        epochs=spec.epochs,
-        recipe=vars(spec.recipe),
-        changed=list(spec.recipe.effective_changes(spec.kind.roles())),
+        parent_epochs=replace(cell, spec=spec.parent).epochs if spec.parent else 0,
+        epochs=cell.epochs,
+        recipe=vars(cell.recipe),
+        changed=list(cell.recipe.effective_changes(spec.kind.roles())),
         fixed=spec.method.params,
         space=described(spec.searched),
         code=[

@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from evenhand.analysis.manifest import CellName, CellRecord, Manifest, TaskRecord
+from evenhand.analysis.manifest import CellName, CellRecord, LengthRecord, Manifest, TaskRecord
 from evenhand.analysis.stats.clinical import SUBGROUPS
 from evenhand.studies.config.files import to_yaml
 from evenhand.studies.config.paths import portable
@@ -89,6 +89,9 @@ def _facts(manifest: Manifest, store: Store) -> dict[str, dict[str, Any]]:
         facts[f"backbone {entry['name']}"] = entry
     for name, space in manifest.defaults.get("methods", {}).items():
         facts[f"the default ranges of {name}"] = space
+    facts["the study"]["repeats"] = manifest.repeats
+    for length in manifest.lengths:
+        facts[f"the pilot on {length.task} with {length.backbone}"] = {"epochs": length.epochs}
     for cell in manifest.cells:
         facts[f"the weights of {cell.backbone} on {cell.task}"] = {"weights": cell.weights}
         facts[str(cell.name)] = asdict(replace(cell, arms=[], judges_labels=False))
@@ -133,9 +136,23 @@ def _joined(manifests: list[Manifest]) -> Manifest:
         compute=_all_of([manifest.compute for manifest in manifests]),
         tasks=tasks,
         cells=_cells(manifests, list(tasks)),
+        lengths=_lengths(manifests),
         points=list(dict.fromkeys(point for each in manifests for point in each.points)),
         defaults=defaults[0] | {"methods": ranges},
     )
+
+
+def _lengths(manifests: list[Manifest]) -> list[LengthRecord]:
+    joined: dict[tuple[str, str], LengthRecord] = {}
+    for own in (each for manifest in manifests for each in manifest.lengths):
+        first = joined.setdefault((own.task, own.backbone), own)
+        joined[own.task, own.backbone] = replace(
+            first,
+            levelled=list(dict.fromkeys(first.levelled + own.levelled)),
+            lead_changes=own.lead_changes | first.lead_changes,
+            check_runs=list(dict.fromkeys(first.check_runs + own.check_runs)),
+        )
+    return list(joined.values())
 
 
 def _cells(manifests: list[Manifest], tasks: list[str]) -> list[CellRecord]:

@@ -20,7 +20,7 @@ CODE, DATA = "code", "data"
 # classes and methods. Their examples are cut off.
 PUBLIC = re.compile(
     r"(Fold \d+: |The search's images: |The external set '[^']*': )?("
-    r"[\d,]+ of (the )?[\d,]+ (test |validation |`ood` )?images (are|share|have) "
+    r"[\d,]+ of (the )?[\d,]+ (test |validation |`ood` )?images (are|share|have|were left out:) "
     r"|[\d,]+ (of [\d,]+ )?images, such as .*, (were left out, since|are near-duplicates) "
     r"|Read scikit-learn's|Resized each image|Scaled [\d,]+ images|Kept the given splits"
     r"|Made the splits|Took the validation split|Set the given splits aside|There is no test split"

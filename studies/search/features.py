@@ -43,11 +43,12 @@ def feature_cache(backbone: PreparedBackbone, compute: Compute) -> FeatureCache:
     return FeatureCache(backbone.architecture, backbone.features_digest, backbone.size, reduced)
 
 
-def wanted_features(cells: list[Cell]) -> dict[PreparedBackbone, list[Wanted]]:
+def wanted_features(cells: list[Cell], repeats: int) -> dict[PreparedBackbone, list[Wanted]]:
     """All that any run of these cells can read."""
     wanted: dict[PreparedBackbone, dict[Wanted, None]] = {}
     for cell in cells:
-        parts = dict.fromkeys((*cell.task.tested, *cell.task.searched))
+        draws = map(cell.task.drawn, range(repeats))
+        parts = dict.fromkeys(part for each in draws for part in (*each.tested, *each.searched))
         for part, (spec, stage) in product(parts, head_stages(cell.spec)):
             for name, split in part.data.splits_for(final=True).items():
                 for views in cached_views(spec.kind, stage.recipe, name).values():

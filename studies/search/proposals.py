@@ -48,7 +48,8 @@ def described(space: Searched) -> dict[str, dict[str, Any]]:
 def proposal_question(
     sampler: Sampler, ranges: Mapping[str, Mapping[str, Any]], fixed: Values, turn: Turn
 ) -> str:
-    known = [_outcomes(turn.history), turn.pending, turn.parent and turn.parent.run]
+    known: list[Any] = [_outcomes(turn.history), turn.pending, turn.parent and turn.parent.run]
+    known += [[each.run for each in turn.parents]] * bool(turn.parents)
     settings = [sampler.name, sampler.settings.startup]
     return name_of([settings, ranges, fixed, turn.number, turn.seed, known])
 

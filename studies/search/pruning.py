@@ -19,7 +19,7 @@ def asha_cutoffs(cell: Cell, history: Sequence[Trial]) -> tuple[tuple[int, float
         if trial.record and trial.status in ("ok", "pruned")
     ]
     rule, cutoffs = cell.task.config.checkpoint, []
-    for rung in sorted({cell.spec.epochs // REDUCTION**power for power in (1, 2)} - {0}):
+    for rung in sorted({cell.epochs // REDUCTION**power for power in (1, 2)} - {0}):
         reached = [rule_score(rule, curve[:rung]) for curve in curves if len(curve) >= rung]
         if len(reached) >= REDUCTION:
             cutoffs.append((rung, float(np.quantile(reached, 1 - 1 / REDUCTION))))

@@ -19,6 +19,7 @@ from evenhand.trainables.features.heads import cached_views
 from evenhand.trainables.job import Inputs, Job
 from evenhand.trainables.methods.registry import method_class
 from evenhand.trainables.own_files import OwnFiles
+from evenhand.trainables.recipe import Recipe
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,18 @@ class RunFactory:
     ) -> Run:
         config = cell.config(values, seed, self.compute)
         return self._run(cell, replace(config, cutoffs=cutoffs, candidates=candidates), final)
+
+    def doubled(self, run: Run) -> Run:
+        """A final run again, with twice the epochs and scored on validation data alone."""
+        config = run.job.config
+
+        def longer(recipe: Recipe) -> Recipe:
+            second = recipe.stage2_epochs and 2 * recipe.stage2_epochs
+            return replace(recipe, epochs=2 * recipe.epochs, stage2_epochs=second)
+
+        parent = config.parent and replace(config.parent, recipe=longer(config.parent.recipe))
+        config = replace(config, recipe=longer(config.recipe), parent=parent)
+        return self._run(run.cell, config, final=False)
 
     def stage(self, inputs: Inputs, store: OwnFiles) -> None:
         """Write the inputs of a run where workers can fetch them."""

@@ -3,11 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
+from evenhand.analysis.manifest import FIRST_REPEATS
 from evenhand.studies.config.cells import PreparedStudy
 from evenhand.studies.config.schema import Study
 
 # What grows next, and up to where. Repeats come early, since a search's luck is the largest noise.
-GROWTH = (("trials", 10), ("seeds", 3), ("repeats", 3), ("trials", 20), ("repeats", 100))
+GROWTH = (("repeats", 3), ("trials", 12), ("repeats", 5), ("trials", 20), ("repeats", 100))
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,11 @@ class Size:
 
     @classmethod
     def of(cls, study: Study) -> Self:
-        return cls(study.search.trials, study.seeds, study.search.repeats)
+        return cls(
+            study.search.trials,
+            study.seeds,
+            FIRST_REPEATS if study.search.repeats == "auto" else study.search.repeats,
+        )
 
     def applied(self, prepared: PreparedStudy) -> PreparedStudy:
         study = prepared.study

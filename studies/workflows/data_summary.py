@@ -61,7 +61,7 @@ def summarise(dataset: Dataset, near_duplicates: bool = True) -> dict[str, Any]:
         "splits": {name: _counts(s, len(dataset.classes)) for name, s in dataset.splits.items()},
         "duplicates": _duplicates(dataset, digests),
         "groups_across_splits": _groups_across_splits(dataset),
-        "leaks": leaks,
+        "leaks": [{k: v for k, v in leak.items() if k != "positions"} for leak in leaks],
         "steps": list(dataset.steps),
         "warnings": list(dict.fromkeys([*dataset.warnings, *(k["sentence"] for k in leaks)])),
         "data": dataset.source,

@@ -15,11 +15,13 @@ from evenhand.studies.execution.rehearsal import Done, stored_entries
 from evenhand.studies.execution.timing import Paces
 from evenhand.studies.results.folder import MANIFEST, read_manifest, read_store
 from evenhand.studies.results.inheritance import asked_compute
+from evenhand.studies.search.lengths import guessed, unchosen
 from evenhand.studies.search.proposals import StoredSampler
 from evenhand.studies.search.revisions import Revisions
 from evenhand.studies.search.runs import RunFactory
 from evenhand.studies.search.samplers.registry import make_sampler
 
+USUAL_EPOCHS = 40
 START_SECONDS, DISPATCH_SECONDS = 15, 0.1  # Ray's own, per study and per run
 HEAD_DISPATCH_SECONDS = 0.05  # runs on features travel in bundles
 
@@ -59,7 +61,7 @@ class Forecast:
 
     def done(self, prepared: PreparedStudy) -> Done:
         """Count the study's runs that are already stored."""
-        if not (self._folder / MANIFEST).exists():
+        if not (self._folder / MANIFEST).exists() or unchosen(prepared):
             return Counter()
         store = read_store(self._folder)
         runs = RunFactory(self.compute, 0, prepared.cells, Revisions(**store.known_code()))
@@ -67,8 +69,9 @@ class Forecast:
         answers = StoredSampler(sampler, store.answers(), keep=lambda _: None)
         return stored_entries(prepared, runs, answers, store)
 
-    def estimate(self, prepared: PreparedStudy, done: Done) -> Estimate:
-        return estimate_cost(prepared, self._paces, done)
+    def estimate(self, prepared: PreparedStudy, done: Done, epochs: int = USUAL_EPOCHS) -> Estimate:
+        """`epochs` is what a pilot that has not run is taken to choose."""
+        return estimate_cost(prepared, self._paces, done, epochs)
 
     def busy(self, estimate: Estimate) -> int:
         """How many runs train at a time."""
@@ -79,9 +82,9 @@ class Forecast:
         dispatch = estimate.runs * (HEAD_DISPATCH_SECONDS if heads else DISPATCH_SECONDS)
         return START_SECONDS + (estimate.device_seconds + dispatch) / self.busy(estimate)
 
-    def model_seconds(self) -> float:
+    def model_seconds(self, prepared: PreparedStudy) -> float:
         """For `train` on each task's winner, which runs on this machine."""
-        return model_seconds(self._prepared, self._here)
+        return model_seconds(guessed(prepared, prepared.most_epochs), self._here)
 
 
 def _call(function: Callable[..., Any], *arguments: Any) -> Any:

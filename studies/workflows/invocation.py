@@ -1,14 +1,18 @@
 """One invocation's work on a locked folder. It joins the planner, the queue and the store."""
 
 import logging
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from evenhand.analysis.manifest import Manifest
+from evenhand.analysis.folder import read_study
+from evenhand.analysis.manifest import FIRST_REPEATS, LengthRecord, Manifest
 from evenhand.analysis.report.words import counted
+from evenhand.analysis.stats.findings import findings_of
+from evenhand.analysis.stats.settling import needed_repeats
 from evenhand.studies.config.cells import PreparedStudy
 from evenhand.studies.config.files import to_yaml
 from evenhand.studies.execution.executor import Placement, RayExecutor
@@ -16,12 +20,13 @@ from evenhand.studies.execution.run_queue import RunQueue
 from evenhand.studies.results.admission import stored_manifest
 from evenhand.studies.results.changes import changes
 from evenhand.studies.results.folder import MANIFEST, output_names, refresh_outputs
-from evenhand.studies.results.inheritance import asked_compute
+from evenhand.studies.results.inheritance import asked_compute, with_stored_sizes
 from evenhand.studies.results.manifest import describe, note_conditions
 from evenhand.studies.results.numbering import restore_names
 from evenhand.studies.results.store import STATES, Store
 from evenhand.studies.results.tensorboard_logger import TensorBoardLogger
-from evenhand.studies.search.entries import Entry
+from evenhand.studies.search.entries import Entry, FinalRun
+from evenhand.studies.search.lengths import Pilot, Steps, check, needs_check, together, unchosen
 from evenhand.studies.search.planner import StudyPlanner
 from evenhand.studies.search.proposals import StoredSampler
 from evenhand.studies.search.revisions import Revisions
@@ -45,34 +50,112 @@ class Invocation:
         placement: Placement,
         progress: OnProgress | None,
     ) -> None:
-        self._prepared, self._study = prepared, prepared.study
-        self._sampler = sampler
-        self._folder = folder.absolute()
         self._stored = stored_manifest(folder, prepared)
+        self._prepared, self._study = with_stored_sizes(prepared, self._stored), prepared.study
+        self._sampler, self._folder, self._show = sampler, folder.absolute(), progress
         self._asked = asked_compute(self._study, self._stored)
         self._executor = RayExecutor(placement, self._asked.threads, self._study.stated_gpus)
         self._store = Store.of(folder, self._study.network_cache_gb)
         self._files = OwnFiles(folder)
         self._queue = RunQueue(self._store)
         self._tensorboard = TensorBoardLogger(self._files)
-        self._progress = StudyProgress(prepared, progress)
-        self._unwritten: list[Entry] | None = []
+        self._progress = StudyProgress(self._prepared, progress)
+        self._unwritten: list[Entry] | None = None
+        self._finals: dict[tuple[str, str], list[tuple[FinalRun, Run]]] = defaultdict(list)
 
-    def run(self) -> int:
+    def run(self, only_pilot: bool = False) -> int:
         """Returns how many runs were trained."""
         with self._executor:
             self._store.tidy()
             self._files.tidy()
             self._executor.callback(self._store.tidy)
             runs = self._run_factory()
-            manifest = self._describe(runs)
-            self._catch_up(runs)
-            if not self._queue.done:
-                if self._stored:  # a stop from here on leaves the present study's finished part
-                    refresh_outputs(self._folder, manifest)
-                self._note_conditions(manifest, runs.compute)
-                self._train(runs, self._queue)
+            self._work(runs, self._pilots(runs) if only_pilot else self._phases(runs))
+            if not only_pilot and self._choose_repeats():
+                self._work(runs, self._phases(runs))
         return self._queue.trained
+
+    @property
+    def prepared(self) -> PreparedStudy:
+        """With the epochs and the repeats that have been chosen so far."""
+        return self._prepared
+
+    def _work(self, runs: RunFactory, phases: Iterator[None]) -> None:
+        self._queue.follow(phases)
+        if not self._queue.done:
+            self._announce(runs.compute)
+            self._train(runs, self._queue)
+
+    def _phases(self, runs: RunFactory) -> Iterator[None]:
+        """The whole study. At each `yield` it waits until its runs so far have ended."""
+        yield from self._pilots(runs)
+        manifest = self._describe(runs)
+        self._catch_up(runs)
+        if not self._queue.done:
+            if self._stored:  # a stop from here on leaves the present study's finished part
+                refresh_outputs(self._folder, manifest)
+            self._note_conditions(manifest)
+        self._stored = manifest
+        yield
+        prepared = self._prepared
+        checked = {name: own for name, own in prepared.blocks.items() if needs_check(prepared, own)}
+        checks = [
+            check(cells, self._finals[name], runs, prepared) for name, cells in checked.items()
+        ]
+        done = yield from self._rounds(checks, "checking the epochs")
+        plain = (
+            replace(each, lead_changes={}, check_runs=[]) for each in prepared.lengths.values()
+        )
+        self._prepared = prepared.with_lengths([*plain, *done])
+        self._stored = replace(manifest, lengths=list(self._prepared.lengths.values()))
+        self._files.write(MANIFEST, to_yaml(self._stored.to_dict()))
+
+    def _pilots(self, runs: RunFactory) -> Iterator[None]:
+        waiting = unchosen(self._prepared).values()
+        pilots = [Pilot(self._prepared, cells, runs).steps() for cells in waiting]
+        lengths = yield from self._rounds(pilots, "choosing the epochs")
+        self._prepared = self._prepared.with_lengths(lengths)
+        for each in lengths:
+            why = "twice as many helped no method" if each.levelled else "it may go no further"
+            log.info(
+                f"The pilot chose {each.epochs} epochs for {each.task} with {each.backbone}: {why}."
+            )
+
+    def _rounds(
+        self, steps: list[Steps[LengthRecord]], doing: str
+    ) -> Generator[None, None, list[LengthRecord]]:
+        self._progress.doing = doing
+        rounds, records = together(steps), None
+        while True:
+            try:
+                asked = rounds.send(records)  # type: ignore[arg-type]
+            except StopIteration as stop:
+                self._progress.doing = ""
+                return stop.value
+            ended: dict[str, RunRecord] = {}
+            for run in asked:
+                self._queue.need(run, partial(ended.__setitem__, run.key))
+            yield
+            records = [ended[run.key] for run in asked]
+
+    def _choose_repeats(self) -> bool:
+        """Under `repeats: auto`, once the first three have ended well. Whether more are to run."""
+        if (
+            self._study.search.repeats != "auto"
+            or self._prepared.chosen_repeats
+            or not self._stored
+        ):
+            return False
+        if refresh_outputs(self._folder, self._stored).failures:
+            return False
+        scored = (each for each in findings_of(read_study(self._folder)) if each.block.arms)
+        needed = (needed_repeats(each.block, each.baseline, each.tie) for each in scored)
+        self._prepared = replace(self._prepared, chosen_repeats=max(needed, default=FIRST_REPEATS))
+        log.info(
+            f"The spread of the first three repeats calls for {self._prepared.repeats} in all."
+        )
+        self._progress = StudyProgress(self._prepared, self._show)
+        return True
 
     def _run_factory(self) -> RunFactory:
         compute = self._asked
@@ -98,8 +181,10 @@ class Invocation:
     def _catch_up(self, runs: RunFactory) -> None:
         """Follow the study as far as the store's runs carry it."""
         stored = StoredSampler(self._sampler, self._store.answers(), self._store.keep_answer)
+        self._unwritten = []
+        self._finals.clear()
         StudyPlanner(self._prepared, runs, stored, self._request).start()
-        self._queue.settle()
+        self._queue.deliver()
         self._store.start_index(self._unwritten or ())
         self._unwritten = None
         self._tensorboard.remove_others()
@@ -107,14 +192,16 @@ class Invocation:
             done, total = self._progress.ended, self._progress.total
             log.info(f"{done} of {total} runs are in the store already.")
 
-    def _note_conditions(self, manifest: Manifest, compute: Compute) -> None:
+    def _announce(self, compute: Compute) -> None:
         fastest, device = self._executor.hardware
         log.info(f"Runs use {device}, {compute.precision}, threads: {compute.threads}.")
         warn_of_slow_precision(compute.precision, fastest)
         if compute.compile:
             log.info("Each worker compiles its encoders first, which takes minutes.")
+
+    def _note_conditions(self, manifest: Manifest) -> None:
         libraries: set[str] = {cell.backbone.architecture.library for cell in self._prepared.cells}
-        if mixed := note_conditions(manifest, device, libraries):
+        if mixed := note_conditions(manifest, self._executor.hardware[1], libraries):
             log.warning(
                 f"this study now mixes runs of {'; '.join(mixed)}. Its finished runs are "
                 "kept. For runs that are all alike, give a new --out."
@@ -132,7 +219,10 @@ class Invocation:
         )
         if gpus and self._executor.hardware[1] == "cpu":
             log.warning("Ray has GPUs, but torch cannot use them.")
-        self._executor.compute_features(runs, queue.store)
+        draws = max(
+            self._prepared.repeats, 2 if unchosen(self._prepared) else 1
+        )  # a pilot uses two
+        self._executor.compute_features(runs, queue.store, draws)
         with closing(self._progress):
             limit = self._study.run_time_limit
             self._executor.run(queue, runs, self._tensorboard.progress, self._progress, limit)
@@ -140,6 +230,8 @@ class Invocation:
     def _request(self, entry: Entry, run: Run, then: Callable[[], None]) -> None:
         self._tensorboard.expect(entry)
         restore_names(self._store, run)
+        if isinstance(entry, FinalRun):
+            self._finals[entry.cell[:2]].append((entry, run))
         if self._unwritten is None:
             self._store.extend_index(entry)
         else:  # the old index stands until the new one has caught up with the store

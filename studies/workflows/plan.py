@@ -2,12 +2,15 @@
 
 import logging
 import math
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from rich.filesize import decimal
 
+from evenhand.analysis.manifest import MOST_REPEATS
+from evenhand.studies.config.cells import PreparedStudy
 from evenhand.studies.config.preparation import prepare
 from evenhand.studies.config.study_file import name_code
 from evenhand.studies.execution import cluster
@@ -15,8 +18,9 @@ from evenhand.studies.execution.estimate import Estimate
 from evenhand.studies.execution.executor import Placement
 from evenhand.studies.execution.memory import gpu_share
 from evenhand.studies.results.admission import stored_manifest
-from evenhand.studies.results.inheritance import open_study
+from evenhand.studies.results.inheritance import open_study, with_stored_sizes
 from evenhand.studies.results.unbundle import is_bundle
+from evenhand.studies.search.lengths import FIRST_EPOCHS
 from evenhand.studies.search.samplers.registry import make_sampler
 from evenhand.studies.workflows.forecast import Forecast
 from evenhand.studies.workflows.narration import narrated
@@ -54,7 +58,8 @@ def plan(
         name_code(study, changes or {})
         loaded, folder = open_study(study, out, changes)
         make_sampler(loaded.search)  # a faulty one is refused here too
-        stored_manifest(folder, prepared := prepare(loaded))
+        prepared = prepare(loaded)
+        prepared = with_stored_sizes(prepared, stored_manifest(folder, prepared))
         log_prepared(prepared)
         log_budget(prepared)
         placement = Placement(cluster.chosen_address(address), workers)
@@ -64,6 +69,7 @@ def plan(
             log.info(f"\n{done.total():,} runs are in {folder} already, and count as done.")
         if estimate.runs:
             _log_estimate(estimate, forecast)
+            _log_what_is_open(prepared, estimate, forecast)
         else:
             log.info("Nothing is left to train.")
         if done and (folder / "results.csv").exists():
@@ -98,6 +104,20 @@ def _log_estimate(estimate: Estimate, forecast: Forecast) -> None:
         )
     elif capacity:
         log.info(f"  `gpus_per_run: auto` is {gpu_share(needs, capacity):g} on this GPU.")
+
+
+def _log_what_is_open(prepared: PreparedStudy, estimate: Estimate, forecast: Forecast) -> None:
+    if estimate.guessed_epochs:
+        ends = (min(FIRST_EPOCHS, prepared.most_epochs), prepared.most_epochs)
+        least, most = (forecast.seconds(forecast.estimate(prepared, Counter(), n)) for n in ends)
+        log.info(
+            f"\nThese figures include the pilot, and assume that it chooses "
+            f"{estimate.guessed_epochs} "
+            f"epochs. With {ends[0]} the study takes {_duration(least)}, and with {ends[1]}, which "
+            f"is `max_epochs`, {_duration(most)}."
+        )
+    if prepared.study.search.repeats == "auto" and not prepared.chosen_repeats:
+        log.info(f"They are for three repeats. `repeats: auto` may run up to {MOST_REPEATS}.")
 
 
 def _duration(seconds: float) -> str:

@@ -38,15 +38,14 @@ class StudyProgress:
 
     def __init__(self, prepared: PreparedStudy, show: OnProgress | None) -> None:
         self._show = show
+        self.doing = ""  # what the workers do, where that is no run that is counted
         self._left: Counter[CellName] = Counter()
         self._work: dict[CellName, float] = {}  # a guess, until a run of the cell has been timed
         self._seconds: dict[CellName, list[float]] = defaultdict(lambda: [0.0, 0])
         for budget in budgets(prepared):
             cell, name = budget.cell, budget.cell.name
-            self._left[name] = prepared.study.search.repeats * (
-                budget.all_trials + budget.final_runs
-            )
-            epochs = 0.5 if cell.spec.parent else cell.spec.epochs or 0.5
+            self._left[name] = prepared.repeats * (budget.all_trials + budget.final_runs)
+            epochs = 0.5 if cell.spec.parent else cell.epochs or 0.5
             height, width = cell.backbone.size
             self._work[name] = epochs * len(cell.task.data.train) * height * width
         self.total, self.ended, self.failed = self._left.total(), 0, 0
@@ -81,9 +80,11 @@ class StudyProgress:
         state = f"{running} running" if slots else "waiting for a node that can hold a run"
         state += f", {self.failed} failed" if self.failed else ""
         stalled = [each for each in flights if slots and self._is_stalled(each, now)]
+        if self.doing:
+            state = f"{self.doing}, {state}"
         if stalled:
             state += f", {len(stalled)} stalled"
-        elif (seconds := self._seconds_left()) is not None and slots:
+        elif (seconds := self._seconds_left()) is not None and slots and not self.doing:
             state += f", about {_span(seconds / max(1, running))} left"
         oldest = sorted(flights, key=lambda each: each.began)[: RUNS_SHOWN if slots else 0]
         state += "".join(f"; {_named(each)} for {_span(now - each.began)}" for each in oldest)

@@ -31,7 +31,6 @@ from evenhand.studies.workflows.status import (
     failure_lines,
     log_budget,
     log_prepared,
-    standings_lines,
 )
 from evenhand.studies.workflows.timed import TimedStudy
 from evenhand.studies.workflows.winner import train_winners
@@ -114,14 +113,17 @@ def run_study(
             prepared = timed.prepared if timed else prepare(loaded)
             stored_manifest(folder, prepared)  # refuse before anything is written there
 
-        def train(sized: PreparedStudy) -> int:
-            log_budget(sized)
-            return Invocation(sized, sampler, folder, placement, progress).run()
+        def train(sized: PreparedStudy, only_pilot: bool = False) -> tuple[PreparedStudy, int]:
+            if not only_pilot:
+                log_budget(sized)
+            invocation = Invocation(sized, sampler, folder, placement, progress)
+            trained = invocation.run(only_pilot)
+            return invocation.prepared, trained
 
         log_prepared(prepared)
         with Store.of(folder).locked():
             upgrade_folder(folder)
-            trained = timed.run(train) if timed else train(prepared)
+            prepared, trained = timed.run(train) if timed else train(prepared)
             write_subgroups(folder, prepared)
             _, status = rebuild(folder)
             draw_review_sheets(folder, prepared)
@@ -130,6 +132,6 @@ def run_study(
         for line in failure_lines(status):
             log.error(line)
         if log.isEnabledFor(logging.INFO):  # the statistics take time
-            log.info("\n".join([*standings_lines(status), *closing_lines(folder)]))
+            log.info("\n".join(closing_lines(status, folder)))
         failed = len(status.failures) or len(fruitless(status.trials, status.manifest))
         return StudyResult(folder, status.results, trained, failed)

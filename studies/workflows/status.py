@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from evenhand.analysis.folder import read_study
+from evenhand.analysis.folder import Study, read_study
 from evenhand.analysis.report import settling
+from evenhand.analysis.report.block_tables import constant_note
 from evenhand.analysis.report.search_flags import doubts, fruitless_searches
 from evenhand.analysis.report.summary import summarise
 from evenhand.analysis.report.words import FLIPPED, counted, percent, with_margin
-from evenhand.analysis.stats.blocks import split
-from evenhand.analysis.stats.findings import Findings
-from evenhand.analysis.stats.rankings import standings
+from evenhand.analysis.stats.findings import Findings, findings_of
+from evenhand.analysis.stats.rankings import COLUMNS, stack
 from evenhand.analysis.stats.search import missing_finals
 from evenhand.studies.results.folder import Status
 from evenhand.studies.results.review import REVIEW
@@ -68,7 +68,8 @@ def log_prepared(prepared: "PreparedStudy") -> None:
 def log_budget(prepared: "PreparedStudy") -> None:
     study, search = prepared.study, prepared.study.search
     each_fold = "trials and seeds are" if search.per_fold else "seeds are"
-    repeats = f", all {search.repeats} times over" if search.repeats > 1 else ""
+    more = " or more" * (search.repeats == "auto" and not prepared.chosen_repeats)
+    repeats = f", all {prepared.repeats}{more} times over" * (prepared.repeats > 1)
     log.info(
         f"Each of {counted(len(prepared.cells), 'cell')} gets {counted(search.trials, 'trial')}, "
         f"then {counted(study.seeds, 'fresh seed')} per arm{repeats}."
@@ -86,12 +87,16 @@ def status_lines(status: Status) -> Iterator[str]:
         f"Study {status.manifest.settings['name']} is {state}: {len(status.trials)} of {trials} "
         f"trials, {len(status.results)} of {finals} final runs, {len(status.failures)} failed."
     )
-    yield from standings_lines(status, with_search=not finished)
+    study = Study("", status.results, status.trials, manifest=status.manifest, folder=status.folder)
+    yield from standings_lines(status, findings_of(study), with_search=not finished)
     yield from failure_lines(status)
 
 
-def standings_lines(status: Status, with_search: bool = False) -> Iterator[str]:
-    ranks, blocks = standings(status.results), defaultdict[tuple[str, str], dict](dict)
+def standings_lines(
+    status: Status, found: list[Findings], with_search: bool = False
+) -> Iterator[str]:
+    ranks = stack((each.block.label(each.standings) for each in found), COLUMNS)
+    blocks = defaultdict[tuple[str, str], dict](dict)
     for cell in status.manifest.cells:
         blocks[cell.task, cell.backbone][cell.method] = cell
     for (task, backbone), cells in blocks.items():
@@ -115,6 +120,8 @@ def standings_lines(status: Status, with_search: bool = False) -> Iterator[str]:
         )
         header = ["method", *arms, *["trials", "best validation"] * with_search]
         yield plain_table([header, *(row for _, row in sorted(rows, key=lambda r: r[0]))]) + "\n"
+        if note := constant_note(ranked):
+            yield note.strip()
         yield from (f"Note: {doubt}" for doubt in doubts(trials, results, cells))
 
 
@@ -131,27 +138,23 @@ def failure_lines(status: Status) -> Iterator[str]:
     yield from fruitless_searches(status.trials, status.manifest)
 
 
-def closing_lines(folder: Path) -> Iterator[str]:
-    """Where the results are, and the verdict."""
+def closing_lines(status: Status, folder: Path) -> Iterator[str]:
+    """The standings, where the results are, and the verdict."""
+    yield from standings_lines(status, found := findings_of(read_study(folder)))
     yield f"Report:       {folder / 'report.html'}"
     yield f"Curves:       tensorboard --logdir {shlex.quote(str(folder / 'tensorboard'))}"
     for label, name in (("Best configs", "best_configs"), ("Labels to review", REVIEW)):
         if (folder / name).exists():
             yield f"{label}: {folder / name}"
-    summary = summarise(_findings(folder), folder)
+    summary = summarise([each for each in found if each.block.arms], folder)
     yield from ("\nVerdict", *summary.sentences, *[f"  {summary.command}"] * bool(summary.command))
 
 
 def open_comparisons(folder: Path) -> Iterator[str]:
-    for found in _findings(folder):
+    for found in findings_of(read_study(folder)):
         if lines := list(settling.lines(found, folder)):
             yield f"\nWhat would settle the open comparisons on {found.block.title}"
             yield from (f"  {line}" for line in lines)
-
-
-def _findings(folder: Path) -> list[Findings]:
-    study = read_study(folder)
-    return [Findings(study, block) for block in split(study.results) if block.arms]
 
 
 def _rows(table: pd.DataFrame, **where: str) -> pd.DataFrame:
@@ -163,4 +166,5 @@ def _score(standing: "pd.Series | None", runs: pd.DataFrame, with_device: bool) 
     if standing is None or pd.isna(standing.mean):
         return flags.strip()
     score = with_margin(percent(standing.mean), standing.high - standing.mean)
+    score += "§" * (not standing.beats_constant)
     return f"{score}  #{standing.rank:g}{flags}" + f" (on {standing.device})" * with_device

@@ -17,8 +17,9 @@ from evenhand.studies.config.study_file import load_study
 from evenhand.studies.execution.executor import Placement
 from evenhand.studies.results.admission import stored_manifest, stored_study
 from evenhand.studies.results.folder import MANIFEST, read_manifest
-from evenhand.studies.results.inheritance import open_study
+from evenhand.studies.results.inheritance import open_study, with_stored_sizes
 from evenhand.studies.search.budget import budgets
+from evenhand.studies.search.lengths import unchosen
 from evenhand.studies.search.sizes import Size
 from evenhand.studies.workflows.clock import Clock
 from evenhand.studies.workflows.forecast import START_SECONDS, Forecast
@@ -28,6 +29,7 @@ DESIGN_SHARE = 0.75  # of the time, at most, for a design's smallest study: esti
 ROUND_SHARE = 0.6  # of what is left, so that a later round can make up for a wrong estimate
 LAST_ROUND_SHARE = 0.2  # so that a 50% overrun of the last round exceeds the limit by only 10%
 REPORT_SECONDS, REPORT_SECONDS_PER_RUN = 8, 0.012
+FEWEST_EPOCHS = 10  # a design must leave time for a pilot that goes this far
 SIZE_KEYS = {"trials", "search.trials", "seeds", "search.repeats"}
 Design = dict[str, Any]
 
@@ -60,14 +62,18 @@ class TimedStudy:
         self._reading = 0.0  # seconds that one reading of the data takes
         design = self._choose(designs) if len(designs) > 1 else next(iter(designs), {})
         self.prepared = self._prepare(self._study(design))
-        stored_manifest(self.folder, self.prepared)
+        self.prepared = with_stored_sizes(
+            self.prepared, stored_manifest(self.folder, self.prepared)
+        )
         self._forecast = Forecast(self.prepared, self.folder, placement)
         if (least := self._least(self.prepared, self._forecast)) > clock.left:
             raise self._too_short(least)
 
-    def run(self, train: Callable[[PreparedStudy], int]) -> int:
-        """`train` does one round, and both return how many runs were trained."""
+    def run(self, train: Callable[..., tuple[PreparedStudy, int]]) -> tuple[PreparedStudy, int]:
+        """`train` does one round. Both return the sized study, and a count of trained runs."""
         reached, trained, slowness = -1, 0, 1.0
+        if unchosen(self.prepared):
+            self.prepared, trained = train(self._with_affordable_pilot(), only_pilot=True)
         while following := self._next_round(reached, slowness):
             (reached, expected), began = following, self._clock.used
             self.prepared = self._sizes[reached].applied(self.prepared)
@@ -75,10 +81,21 @@ class TimedStudy:
                 f"\n{duration(self._clock.left)} are left. The next round takes about "
                 f"{duration(slowness * expected)}."
             )
-            trained += train(self.prepared)
+            self.prepared, count = train(self.prepared)
+            trained += count
             if expected > 1.5 * START_SECONDS:
                 slowness = (self._clock.used - began) / expected
-        return trained
+        return self.prepared, trained
+
+    def _with_affordable_pilot(self) -> PreparedStudy:
+        """The pilot may choose only as many epochs as leave time for the smallest study."""
+        prepared, most = self.prepared, self.prepared.study.max_epochs
+        while prepared.most_epochs < most:
+            longer = replace(prepared, most_epochs=min(2 * prepared.most_epochs, most))
+            if self._least(longer, self._forecast) > DESIGN_SHARE * self._clock.left:
+                break
+            prepared = longer
+        return prepared
 
     def _next_round(self, reached: int, slowness: float) -> tuple[int, float] | None:
         """The position of its size, and its estimated seconds."""
@@ -151,18 +168,19 @@ class TimedStudy:
     def _prepare(self, study: Study) -> PreparedStudy:
         began = self._clock.used
         prepared = self._sizes[0].applied(prepare(study))
+        prepared = replace(prepared, most_epochs=min(FEWEST_EPOCHS, study.max_epochs))
         self._reading = min(self._reading or math.inf, self._clock.used - began)
         return prepared
 
     def _least(self, prepared: PreparedStudy, forecast: Forecast) -> float:
-        estimate = forecast.estimate(prepared, forecast.done(prepared))
+        estimate = forecast.estimate(prepared, forecast.done(prepared), prepared.most_epochs)
         return forecast.seconds(estimate) + self._finishing(prepared, forecast)
 
     def _finishing(self, prepared: PreparedStudy, forecast: Forecast) -> float:
         """For the report and the model."""
         runs = sum(each.all_trials + each.final_runs for each in budgets(prepared))
-        report = REPORT_SECONDS + REPORT_SECONDS_PER_RUN * runs * prepared.study.search.repeats
-        return report + self._reading + forecast.model_seconds()
+        report = REPORT_SECONDS + REPORT_SECONDS_PER_RUN * runs * prepared.repeats
+        return report + self._reading + forecast.model_seconds(prepared)
 
     def _too_short(self, least: float) -> InputError:
         needed = self._clock.used + least

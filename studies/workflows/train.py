@@ -26,7 +26,6 @@ from evenhand.trainables.backbones.factory import NetworkFactory
 from evenhand.trainables.config import RunConfig, Task
 from evenhand.trainables.data.dataset import Dataset
 from evenhand.trainables.data.external import Seen
-from evenhand.trainables.data.leaks import leak_warnings
 from evenhand.trainables.data.subgroups import subgroups_of
 from evenhand.trainables.data.task import load_task
 from evenhand.trainables.deployment.calibration import Calibration
@@ -63,7 +62,7 @@ def train(
     Args:
         config: A file from a study's `best_configs/`, or what `configuration` returns.
         out: A folder for the model. No file in it is written over.
-        seed: With the seed of one of the study's final runs, this repeats that run.
+        seed: With the seed of a final run of the study's first repeat, this repeats that run.
         data: Where the data is now, if it has moved since the study.
         suspects: Also write `suspects.csv`, which ranks the training labels by doubt.
         threshold: Replaces the task's, as in `{"sensitivity": 0.95}`.
@@ -104,10 +103,9 @@ def train_model(
 ) -> tuple[dict[str, Any], list[str], dict[str, bytes]]:
     """The metrics, sentences on them, and the model's files. `studied` has the study's data."""
     dataset, _ = load_task(run.task)
-    leaks = leak_warnings(dataset)
     subgroups_of(dataset, run.task.subgroups)  # a wrong column is refused before training
     tell("\n".join(dataset.steps))
-    for warning in (*dataset.warnings, *(f"{leak} That flatters the scores." for leak in leaks)):
+    for warning in dataset.warnings:
         log.warning(warning)
     context = load_context(run, dataset, final=True)
     found = dataset.fingerprints | {"weights": context.networks.weights_digest}
@@ -123,7 +121,7 @@ def train_model(
 
     assert isinstance(context.networks, NetworkFactory)
     model = Model(outcome.method, run, dataset.preprocessing, context.networks)
-    sets, files = _calibrated(model, dataset, leaks)
+    sets, files = _calibrated(model, dataset)
     if outcome.train_probs is not None:
         table = suspect_table(dataset.train, outcome.train_probs, dataset.classes)
         files[SUSPECTS] = to_csv(table).encode()
@@ -146,17 +144,17 @@ def _with_decision(
         raise InputError(f"{str(error).capitalize()}.") from None
 
 
-def _calibrated(
-    trained: Model, data: Dataset, leaks: list[str]
-) -> tuple[list[Evaluation], dict[str, bytes]]:
+def _calibrated(trained: Model, data: Dataset) -> tuple[list[Evaluation], dict[str, bytes]]:
     model = trained.in_float32()
     logits = model.cached_logits(data.val)
     calibration = Calibration.fit(logits, data.val.labels, model.config.task, data.positive)
     kept = replace(trained, calibration=calibration, seen=Seen.of(data), probe=model.response())
     model = replace(model, calibration=calibration)
-    sets = [evaluation(model, "the test split", replace(data, warnings=tuple(leaks)))]
+    sets = [
+        evaluation(model, "the test split", data if data.leaked else replace(data, warnings=()))
+    ]
     sets += [evaluation(model, f"the external set '{n}'", own) for n, own in data.external.items()]
-    pages = evaluation_files(describe_model(model, data.warned(*leaks)), sets, card=True)
+    pages = evaluation_files(describe_model(model, data), sets, card=True)
     return sets, pages | kept.files()
 
 

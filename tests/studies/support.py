@@ -25,6 +25,7 @@ SMALL = {
     "recipe": {"epochs": 2, "batch_size": 16, "lr": 3e-3},
     "search": {"trials": 2},
     "seeds": 1,
+    "check_epochs": False,
     "precision": "float32",
 }
 
@@ -43,7 +44,8 @@ def write_study(folder, **keys):
     if not (folder / "cells.npz").exists():
         write_data(folder / "cells.npz")
     path = folder / "small.yaml"
-    path.write_text(yaml.safe_dump(SMALL | keys))
+    values = SMALL | keys
+    path.write_text(yaml.safe_dump(values | {"search": {"repeats": 1} | values["search"]}))
     return path
 
 

@@ -51,6 +51,20 @@ class Split:
             true_labels=None if self.true_labels is None else self.true_labels[positions],
         )
 
+    def joined(self, other: Self) -> Self:
+        """With another subset of the same pixels."""
+        names = (
+            "rows",
+            "labels",
+            "ids",
+            "groups",
+            *["true_labels"] * (self.true_labels is not None),
+        )
+        both: dict[str, Any] = {
+            n: np.concatenate([getattr(self, n), getattr(other, n)]) for n in names
+        }
+        return replace(self, **both)
+
     def chunks(self) -> Iterator[np.ndarray]:
         """The images in order, a few megabytes at a time."""
         step = max(1, CHUNK_BYTES // int(np.prod(self.pixels.shape[1:])))
@@ -95,6 +109,8 @@ class Dataset:
     stand_in: bool = False  # true for data that is not medical
     ood: Split | None = None  # out-of-distribution images, whose labels mean nothing
     source: dict[str, Any] = field(default_factory=dict)  # data keys that state every choice made
+    own_validation: bool = False  # Evenhand divided training from validation, and may do so anew
+    leaked: int = 0  # validation and test images that leak, and are kept
     # For cross-validation: every usable image, and its row of the label table.
     whole: Split | None = None
     columns: pd.DataFrame | None = None

@@ -50,7 +50,7 @@ def take_fold(data: Dataset, task: Task) -> Dataset:
     parts = {"train": train, "val": val, "test": tested}
     splits = {name: whole.take(np.flatnonzero(chosen)) for name, chosen in parts.items()}
     splits["test"] = with_clean_labels(splits["test"])
-    return data.without_split().after(_step(whole, folds, task), **splits)
+    return data.without_split().after(_step(whole, folds, task), own_validation=True, **splits)
 
 
 def _dealt(

@@ -11,10 +11,12 @@ from evenhand.trainables.data.catalog import DOWNLOADS
 from evenhand.trainables.data.dataset import Dataset, class_positions
 from evenhand.trainables.data.external import add_external
 from evenhand.trainables.data.folds import take_fold
+from evenhand.trainables.data.leaks import handle_leaks
 from evenhand.trainables.data.noise.injection import add_noise
 from evenhand.trainables.data.options import as_mapping
 from evenhand.trainables.data.outliers import add_outliers
 from evenhand.trainables.data.sources import load_dataset
+from evenhand.trainables.data.splitting import TRAIN, VAL, assign, linked
 from evenhand.trainables.errors import InputError
 
 
@@ -27,15 +29,27 @@ def load_task(task: Task, source: Dataset | None = None) -> tuple[Dataset, dict[
         raise InputError("`imbalance` and `validation` cut by class, so need one label per image.")
     if task.ood is not None:
         data = add_outliers(data, task.ood)
-    for stream, cut in enumerate((_subsample, _long_tail, _validation)):
-        data = cut(data, task, np.random.default_rng([task.data_seed, stream]))
+    # Before any cut, so that every repeat tests the same images.
+    data = handle_leaks(data, task.leaks == "drop", "test")
+    # The first draw's counts set the long tail, so that the same classes are rare in every repeat.
+    seed = task.data_seed
+    counts = _subsample(data, task, np.random.default_rng([seed, 0])).train.class_counts(
+        len(data.classes)
+    )
+    if task.draw:
+        seed = int(np.random.SeedSequence([seed, task.draw]).generate_state(1)[0])
+        data = _redivided(data, np.random.default_rng([seed, 3])) if data.own_validation else data
+    data = handle_leaks(data, task.leaks == "drop", "val")
+    data = _subsample(data, task, np.random.default_rng([seed, 0]))
+    data = _long_tail(data, task, counts, np.random.default_rng([seed, 1]))
+    data = _validation(data, task, np.random.default_rng([seed, 2]))
     if len(data.train) < 2:
         raise InputError("The training split needs at least two images.")
     positive = class_positions(task.positive, data.classes, "class for `positive`")
     if positive:
         _check_positive(data, positive)
     data = add_external(replace(data, positive=positive), task.external or {})
-    return add_noise(data, task.noise, task.data_seed) if task.noise else (data, None)
+    return add_noise(data, task.noise, seed) if task.noise else (data, None)
 
 
 def lacks_size(source: Any) -> bool:
@@ -61,6 +75,15 @@ def _check_positive(data: Dataset, positive: tuple[int, ...]) -> None:
             )
 
 
+def _redivided(data: Dataset, generator: np.random.Generator) -> Dataset:
+    """Deal training and validation anew, at the same sizes and with each patient on one side."""
+    pool = data.train.joined(data.val)
+    shares = [len(data.train) / len(pool), len(data.val) / len(pool)]
+    sides = assign(pool.labels, linked(pool.groups, pool.image_digests), shares, generator)
+    train, val = (pool.take(np.flatnonzero(sides == side)) for side in (TRAIN, VAL))
+    return replace(data, train=train, val=val) if len(val) else data
+
+
 def _subsample(data: Dataset, task: Task, generator: np.random.Generator) -> Dataset:
     if task.max_train is None or task.max_train >= len(data.train):
         return data
@@ -69,10 +92,12 @@ def _subsample(data: Dataset, task: Task, generator: np.random.Generator) -> Dat
     return data.after(step, train=train)
 
 
-def _long_tail(data: Dataset, task: Task, generator: np.random.Generator) -> Dataset:
+def _long_tail(
+    data: Dataset, task: Task, counts: np.ndarray, generator: np.random.Generator
+) -> Dataset:
     if task.imbalance is None:
         return data
-    counts = cuts.pareto_counts(data.train.class_counts(len(data.classes)), task.imbalance)
+    counts = cuts.pareto_counts(counts, task.imbalance)
     reached = counts.max() / counts[counts > 0].min()
     step = (
         f"Cut the training split to a long tail of imbalance {task.imbalance:g}: {counts.sum():,} "

@@ -9,6 +9,7 @@ from evenhand.studies.config.schema import Search
 from evenhand.studies.search.entries import Trial, best_observed
 from evenhand.trainables.config import Values
 
+PARENT_TRIAL = "parent's trial"  # in a proposal, the number of the parent's trial to stand on
 FIRST_SEARCH_SEED = 1_000_000  # above every final seed
 
 
@@ -21,6 +22,7 @@ class Turn:
     history: Sequence[Trial]  # these have ended
     pending: Sequence[Values]  # of the trials after those, which may still be running
     parent: Trial | None = None  # whose network a derived method's trial will stand on
+    parents: Sequence[Trial] = ()  # the others that a sampler may choose, under `PARENT_TRIAL`
 
 
 class Sampler(ABC):

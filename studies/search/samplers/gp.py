@@ -11,7 +11,7 @@ from evenhand.search_spaces.ranges import Choice, Range, Searched
 from evenhand.studies.config.method_specs import as_parent_values
 from evenhand.studies.config.spaces import range_given
 from evenhand.studies.search.entries import Trial
-from evenhand.studies.search.samplers.base import Sampler, Turn
+from evenhand.studies.search.samplers.base import PARENT_TRIAL, Sampler, Turn
 from evenhand.studies.search.samplers.noisy_gp import NoisyGPSampler
 from evenhand.studies.search.samplers.positions import Positions, distributions, seed_of
 from evenhand.trainables.config import Values
@@ -23,8 +23,9 @@ LIKELIEST = 0.65  # rungs nearest to this quantile come first, for the sake of s
 # differently, if one was trained at a far larger rate.
 PARENT, PARENT_RATE = "parent's score", "parent's rate"
 DECADES = 4  # of a usual range of rates
-PARENT_SHARE = 0.5  # of its parent's gain, a derived method is expected to keep this much
-# A trial on a network that the parent has since bettered must lead by this much to win.
+# Under `parent_trial: best`, a derived method is expected to keep this share of its parent's gain,
+# and a trial on a network that the parent has since bettered must lead by the handicap to win.
+PARENT_SHARE = 0.5
 EARLIER_PARENT_HANDICAP = 0.01
 
 
@@ -35,25 +36,39 @@ class GP(Sampler):
         rate = next((name for name in RATES if name in space), None)
         if rate and turn.number < self.settings.startup:
             rung = ladder(space[rate], self.settings.startup, turn.seed)[turn.number - 1]
-            return {name: each.fixed for name, each in space.items()} | {rate: rung}
+            values = {name: each.fixed for name, each in space.items()} | {rate: rung}
+            # Every other rung stands on the fixed parent, which may suit it better than the best.
+            return values | ({PARENT_TRIAL: 0} if turn.parents and turn.number % 2 == 0 else {})
         if not space:
             return {}
-        if turn.parent and turn.history and self._has_new_parent(turn):
+        moves = turn.parents or self.settings.parent_trial == "best"
+        if moves and turn.parent and turn.history and self._has_new_parent(turn):
             best = turn.history[self.select(space, turn.history)]
-            return {name: best.params[name] for name in space}
-        view = _View(space, derived=turn.parent is not None)
-        sampler = view.sampler(turn.parent, seed_of(turn))
+            values = {name: best.params[name] for name in space}
+            return values | ({PARENT_TRIAL: turn.parent.number} if turn.parents else {})
+        view = self._view(space, turn.parent)
+        sampler = view.sampler([*turn.parents] or [turn.parent], seed_of(turn))
         study = optuna.create_study(direction="maximize", sampler=sampler)
         study.add_trials(map(view.told, turn.history))
         for values in turn.pending:
-            study.add_trial(view.trial(values, turn.parent, TrialState.RUNNING))
-        return view.values(study.ask(view.distributions).params)
+            study.add_trial(view.trial(values, _parent_of(values, turn), TrialState.RUNNING))
+        values = view.values(study.ask(view.distributions).params)
+        return values | (
+            {PARENT_TRIAL: turn.parents[sampler.chosen].number} if turn.parents else {}
+        )
+
+    def _view(self, space: Searched, parent: Trial | None) -> "_View":
+        share = PARENT_SHARE if self.settings.parent_trial == "best" else 0
+        return _View(space, parent is not None, share)
 
     def select(self, space: Searched, trials: Sequence[Trial]) -> int:
-        view = _View(space, derived=trials[-1].parent is not None)
+        view = self._view(space, trials[-1].parent)
         predicted = view.sampler().predict([view.told(trial) for trial in trials])
-        predicted += [_expected_of_parent(trial.parent) for trial in trials]
-        predicted -= [EARLIER_PARENT_HANDICAP * (t.parent is not trials[-1].parent) for t in trials]
+        if self.settings.parent_trial == "best":
+            predicted += [view.expected_of(trial.parent) for trial in trials]
+            predicted -= [
+                EARLIER_PARENT_HANDICAP * (t.parent is not trials[-1].parent) for t in trials
+            ]
         ended = [trial for trial in trials if trial.status == "ok"] or trials[:1]
         return max(ended, key=lambda t: (round(predicted[t.number], 9), t.objective)).number
 
@@ -64,6 +79,11 @@ class GP(Sampler):
         inherited = as_parent_values(turn.parent.values).items()
         earlier = (*(trial.params for trial in turn.history), *turn.pending)
         return not any(inherited <= values.items() for values in earlier)
+
+
+def _parent_of(values: Values, turn: Turn) -> Trial | None:
+    own = (each for each in turn.parents if as_parent_values(each.values).items() <= values.items())
+    return next(own, turn.parent)
 
 
 def ladder(rate: Range | Choice, rungs: int, seed: int) -> list[float]:
@@ -77,7 +97,8 @@ def ladder(rate: Range | Choice, rungs: int, seed: int) -> list[float]:
 class _View:
     """A space as the sampler sees it: numbers, also those of a choice, as their quantiles."""
 
-    def __init__(self, space: Searched, derived: bool) -> None:
+    def __init__(self, space: Searched, derived: bool, share: float) -> None:
+        self._share = share
         self._space = {name: _sorted(each) for name, each in space.items()}
         self._words = {n: p for n, p in space.items() if isinstance(p, Choice) and not _numbers(p)}
         self.distributions: dict[str, BaseDistribution] = {
@@ -87,15 +108,19 @@ class _View:
         if derived:
             self.distributions[PARENT_RATE] = FloatDistribution(-100, 100)
 
-    def sampler(self, parent: Trial | None = None, seed: int = 0) -> NoisyGPSampler:
-        published = self._positions({name: p.fixed for name, p in self._space.items()}, parent)
-        held = {name: published[name] for name in (PARENT, PARENT_RATE) if name in published}
-        return NoisyGPSampler(self.distributions, published, (*RATES, PARENT_RATE), held, seed)
+    def sampler(self, parents: Sequence[Trial | None] = (None,), seed: int = 0) -> NoisyGPSampler:
+        fixed = {name: each.fixed for name, each in self._space.items()}
+        published = [self._positions(fixed, parent) for parent in parents]
+        held = [{n: own[n] for n in (PARENT, PARENT_RATE) if n in own} for own in published]
+        return NoisyGPSampler(self.distributions, published[0], (*RATES, PARENT_RATE), held, seed)
+
+    def expected_of(self, parent: Trial | None) -> float:
+        return self._share * max(parent.objective, 0) if parent else 0
 
     def told(self, trial: Trial) -> FrozenTrial:
         if trial.status not in ("ok", "pruned"):
             return self.trial(trial.params, trial.parent, TrialState.FAIL)
-        own = trial.objective - _expected_of_parent(trial.parent)
+        own = trial.objective - self.expected_of(trial.parent)
         return self.trial(trial.params, trial.parent, TrialState.COMPLETE, own)
 
     def trial(
@@ -127,10 +152,6 @@ class _View:
             rate = parent.params.get("lr", 1) if parent else 1
             positions[PARENT_RATE] = float(np.log10(rate)) / DECADES
         return positions | {PARENT: min(max(parent.objective, 0), 1) if parent else 0}
-
-
-def _expected_of_parent(parent: Trial | None) -> float:
-    return PARENT_SHARE * max(parent.objective, 0) if parent else 0
 
 
 def _numbers(choice: Choice) -> bool:

@@ -27,7 +27,7 @@ class NoisyGPSampler(BaseSampler):
         space: The distributions of the study.
         published: The position of each parameter's published value.
         rates: Learning rates. They matter most, and their published values are not preferred.
-        held: Parameters that the next proposal must have.
+        held: Sets of values, one of which the next proposal must have. `chosen` then says which.
     """
 
     def __init__(
@@ -35,15 +35,15 @@ class NoisyGPSampler(BaseSampler):
         space: Mapping[str, BaseDistribution],
         published: Positions,
         rates: Sequence[str] = (),
-        held: Positions | None = None,
+        held: Sequence[Positions] = ({},),
         seed: int = 0,
     ) -> None:
-        self._space, self._held, self._random = dict(space), held or {}, np.random.default_rng(seed)
-        self._published = self._row(published)
+        self._space, self._held, self._random = dict(space), held, np.random.default_rng(seed)
+        self._published, self.chosen = self._row(published), 0
         # The number of options, or 0 for a number.
         self._options = np.array([len(getattr(each, "choices", ())) for each in space.values()])
         self._is_rate = np.array([name in rates for name in space])
-        self._is_held = np.array([name in self._held for name in space])
+        self._is_held = np.array([name in held[0] for name in space])
 
     def infer_relative_search_space(
         self, study: Study, trial: FrozenTrial
@@ -66,7 +66,8 @@ class NoisyGPSampler(BaseSampler):
         gain *= np.exp(-distance / (2 * PRIOR_WIDTH**2) * PRIOR_TRIALS / len(trials))
         # All trials of a search have one seed, so a repeated one would teach nothing.
         gain[(np.abs(candidates[:, None] - rows[-MOST_TRIALS:]).max(2) < 0.02).any(1)] = -1
-        chosen = candidates[np.argmax(gain)]
+        chosen = candidates[place := int(np.argmax(gain))]
+        self.chosen = place // 3 % len(self._held)
         return {
             name: each.to_external_repr(float(position))
             for (name, each), position in zip(self._space.items(), chosen, strict=True)
@@ -104,8 +105,8 @@ class NoisyGPSampler(BaseSampler):
         near = np.clip(best + STEP * self._random.standard_normal(shape), 0, 1)
         rows = np.where((kind == 2) & kept, best, rows)
         rows = np.where((kind == 2) & self._is_rate & (self._options == 0), near, rows)
-        held = [self._held.get(name, 0) for name in self._space]
-        return np.where(self._is_held, held, rows)
+        held = np.array([[own.get(name, 0) for name in self._space] for own in self._held])
+        return np.where(self._is_held, held[np.arange(CANDIDATES) // 3 % len(held)], rows)
 
     def _row(self, positions: Positions) -> np.ndarray:
         return np.array([each.to_internal_repr(positions[n]) for n, each in self._space.items()])

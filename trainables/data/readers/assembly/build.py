@@ -96,7 +96,7 @@ def assemble(listing: Listing, decoded: Decoded, options: Options, seed: int) ->
     keys = {key: value for key, value in listing.keys.items() if value is not None}
     dataset = Dataset(train, val, test, labels.classes, decoded.preprocessing, *notes)
     dataset = replace(dataset, whole=whole, columns=columns, about_split=tuple(about_split))
-    return replace(dataset, source=keys)
+    return replace(dataset, source=keys, own_validation="val" not in given)
 
 
 def _check_copies(listing: Listing, whole: Split, decoded: Decoded, classes: Sequence[str]) -> None:
