@@ -4,7 +4,7 @@ READY := .venv/.ready
 RUNS ?= 1000
 HEADS = --runs $(RUNS) $(if $(IMAGES),--images '$(IMAGES)')
 
-.PHONY: study test test-exhaustive lint docs install bench bench-heads bench-search soak
+.PHONY: study test test-exhaustive lint docs install bench bench-heads bench-search bench-validity soak
 
 study: $(READY)
 	$(BIN)/python studies/run.py --study tuned_vs_fixed
@@ -33,6 +33,9 @@ bench-heads: $(READY)
 
 bench-search: $(READY)
 	$(BIN)/python -m tests.benchmarks.bench_search
+
+bench-validity: $(READY)
+	$(BIN)/python -m tests.benchmarks.bench_validity $(DATA)
 
 soak: $(READY)
 	$(BIN)/python -m tests.benchmarks.soak

@@ -59,13 +59,12 @@ def survival() -> str:
         own = runs.leads.loc[arm]
         return set(own.index[own["clear"] & (own["lead"] > 0)])
 
-    def mean_lead(runs: Runs, arm: str) -> str:
-        own = runs.scores[arm]
-        return over_repeats(own.drop(BASELINE).sub(own[BASELINE], level="repeat"))
+    def median_lead(runs: Runs, arm: str) -> str:
+        return signed(runs.leads.loc[arm, "lead"].median())
 
     return by_task(
         {"methods besides `erm`": lambda runs: str(len(runs.rivals))}
-        | {f"mean lead, {a}": lambda runs, a=a: mean_lead(runs, a) for a in ARMS}
+        | {f"median lead, {a}": lambda runs, a=a: median_lead(runs, a) for a in ARMS}
         | {f"clearly ahead, {a}": lambda runs, a=a: str(len(ahead(runs, a))) for a in ARMS}
         | {"ahead both fixed and tuned": lambda r: str(len(ahead(r, "fixed") & ahead(r, "tuned")))}
     )
@@ -75,7 +74,7 @@ def rankings(arm: str) -> str:
     def row(runs: Runs) -> pd.Series:
         return runs.agreement.loc[arm, "tuned"]
 
-    outcomes = ("held", "reversed", "vanished", "unconfirmed")
+    outcomes = ("held", "reversed", "vanished", "shrank", "unconfirmed")
     return by_task(
         {"Kendall's tau": lambda runs: number(row(runs)["tau"])}
         | {"tau from noise alone": lambda runs: number(row(runs)["tau_noise"])}

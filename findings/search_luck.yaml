@@ -4,6 +4,7 @@ description: How far does the tuned baseline depend on the luck of ten trials?
 tasks:
   pbc_lt100:
     data: data/pbc_28.npz
+    leaks: keep
     imbalance: 100
 methods: [erm]
 backbones: [resnet18.a1_in1k]
@@ -12,3 +13,5 @@ search: {sampler: gp, trials: 10, repeats: 5}
 transferred: false
 seeds: 3
 precision: float32
+redraw: false
+check_epochs: false

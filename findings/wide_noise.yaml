@@ -4,10 +4,14 @@ description: 14 methods for noisy labels on a frozen DINOv2, beside LNMBench's r
 tasks:
   pbc_symmetric50:
     data: data/pbc_28.npz
+    leaks: keep
+    metric: accuracy
     max_train: 2000
     noise: {kind: symmetric, rate: 0.5}
   ham10000_instance40:
     data: {path: data/ham10000, size: 112}
+    leaks: keep
+    metric: accuracy
     max_train: 2000
     noise: {kind: instance, rate: 0.4}
 # Left out are disc, dividemix and medssl, which need each image encoded in many augmented views,
@@ -43,3 +47,5 @@ recipe:  # that of LNMBench's cross-entropy baseline
 search: {sampler: gp, trials: 20, repeats: 5}
 seeds: 2
 precision: float32
+redraw: false
+check_epochs: false

@@ -27,7 +27,7 @@ from tests.support import make_split
 from tests.trainables.backbones.models import save_transformers
 from tests.trainables.data.samples import write_images, write_table, write_zip
 
-SMALLEST = {"trials": 1, "seeds": 1, "epochs": 1, "search.repeats": 1}
+SMALLEST = {"trials": 1, "seeds": 1, "epochs": 1, "search.repeats": 1, "check_epochs": False}
 CLASSES = (
     "neutrophil eosinophil erythroblast platelet lymphocyte monocyte basophil nv mel bkl df vasc"
 )

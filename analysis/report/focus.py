@@ -80,14 +80,14 @@ def _standing(rivals: pd.DataFrame, tie: float) -> str:
     wins, losses = (list(clear.index[side]) for side in (clear["lead"] > 0, clear["lead"] < 0))
     if len(wins) == len(rivals):
         return f"clearly beats {listed(wins) if len(wins) == 1 else f'all {len(wins)} rivals'}"
-    total = counted(len(rivals), "rival")
-    text = (
-        f"clearly beats {len(wins)} of {total} ({listed(wins, 3)})"
-        if wins
-        else f"clearly beats none of {total}"
-    )
-    others = {"ties with": list(ties), "clearly loses to": losses}
-    return listed([text, *(f"{verb} {listed(own, 3)}" for verb, own in others.items() if own)])
+    beaten = f"clearly beats {len(wins)} of {counted(len(rivals), 'rival')} ({listed(wins, 3)})"
+    others = {
+        "ties with": list(ties),
+        "cannot be told apart from": list(rivals.index.drop([*clear.index, *ties])),
+        "clearly loses to": losses,
+    }
+    rest = (f"{verb} {listed(own, 3)}" for verb, own in others.items() if own)
+    return listed([*[beaten] * bool(wins), *rest])
 
 
 def _closest(rivals: pd.DataFrame, found: list[Findings], name: str) -> str:

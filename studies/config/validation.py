@@ -102,7 +102,12 @@ Channels = Annotated[tuple[float, float, float], BeforeValidator(_for_each_chann
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+    model_config = ConfigDict(
+        extra="forbid",
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        ser_json_inf_nan="constants",
+    )
     # Where a study file leaves one of these keys out, a folder keeps its first default.
     kept: ClassVar[tuple[str, ...]] = ()
 

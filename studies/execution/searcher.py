@@ -29,7 +29,7 @@ from evenhand.trainables.trainable import trainable
 RUNS_PER_TUNER, RUNS_PER_WORKER = 250, 50
 LOST_WORKERS_PER_RUN = 6  # more, and the run itself is the likely cause
 RECOUNT_SECONDS = 5
-# A run on features is over in the time that Tune takes for a trial, so one trial takes several.
+# A short run is over in the time that Tune takes for a trial, so one trial takes several.
 BUNDLE_SECONDS, BUNDLE_RUNS = 3, 32
 
 TUNE_SETTINGS = {
@@ -65,7 +65,7 @@ class StudySearcher(Searcher):
         self._quarantine = Quarantine(
             lambda name: queue.store.write(release_file(name), b""), watcher.warn
         )
-        self._last_seconds: dict[CellName, float] = {}
+        self._epoch_seconds: dict[tuple[CellName, bool], float] = {}
         self._losses: Counter[str] = Counter()
         self._furthest: Counter[str] = Counter()
         self._slots, self._counted_at = request.slots(), time.monotonic()
@@ -130,9 +130,11 @@ class StudySearcher(Searcher):
 
     def _expected_seconds(self, run: Run) -> float:
         """Infinite for a run that goes alone, as one does that may have killed a worker."""
-        if not run.job.inputs.features or self._losses[run.key]:
+        if self._losses[run.key]:
             return math.inf
-        return self._last_seconds.get(run.cell.name, BUNDLE_SECONDS / 2)
+        if (pace := self._epoch_seconds.get((run.cell.name, bool(run.parent)))) is None:
+            return BUNDLE_SECONDS / 2 if run.job.inputs.features else math.inf
+        return pace * run.job.config.recipe.epochs
 
     def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
         if trial_id not in self._flying:
@@ -191,7 +193,9 @@ class StudySearcher(Searcher):
         self._on_curve(key, curve)
 
     def _finish(self, run: Run, record: RunRecord) -> None:
-        self._last_seconds[run.cell.name] = record.seconds
+        if record.status == "ok":
+            pace = record.seconds / run.job.config.recipe.epochs
+            self._epoch_seconds[run.cell.name, bool(run.parent)] = pace
         self._queue.finish(run, record)
         self._queue.settle()
 

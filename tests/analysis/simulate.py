@@ -1,12 +1,22 @@
 """Simulated studies with a known truth, in units of the average seed SD."""
 
-import numpy as np
+from dataclasses import replace
+from itertools import product
 
+import numpy as np
+import pandas as pd
+
+from evenhand.analysis.manifest import FIRST_REPEATS, MOST_REPEATS
+from evenhand.analysis.stats.blocks import Arm, Block, Tested
+from evenhand.analysis.stats.findings import FEW_METHODS
 from evenhand.analysis.stats.inference import differences, means, ranks
 from evenhand.analysis.stats.rankings import beats
 from evenhand.analysis.stats.reversals import OUTCOMES, judge
+from evenhand.analysis.stats.settling import needed_repeats
 
-STUDIES = 1000
+STUDIES, TIE = 1000, 2
+# The SDs of a lead in points: from the seed, from the search and the draw, and from the test set.
+LUCKS = ((1, 1, 0.3), (1, 1, 1), (1.5, 2.5, 0.7), (2, 2, 2), (1, 3, 0.3))
 REVERSED = OUTCOMES.index("reversed")
 
 
@@ -31,13 +41,13 @@ def coverage(scores, truth):
 
 def rank_coverage(scores, truth):
     count = len(truth)
-    ahead = beats(differences(scores), count, count)
+    ahead = beats(differences(scores), count)
     return ((1 + ahead.sum(-2) <= ranks(truth)) & (ranks(truth) <= count - ahead.sum(-1))).mean()
 
 
 def reversals(*arms):
     """(studies, pairs): which are reported as reversed."""
-    return judge([differences(arm) for arm in arms])[0] == REVERSED
+    return judge([differences(arm) for arm in arms], TIE)[0] == REVERSED
 
 
 def hardest_null(rng, methods, units, ratio, **tied_arm):
@@ -65,11 +75,34 @@ def near_copies(rng, units):
     return reversals(draw(rng, 50.0 * np.arange(10), units), tied).any(-1).mean()
 
 
+def called_different(rng, luck, methods=2, lead=0.0, auto=False, ratio=1, studies=STUDIES):
+    """The share of default studies in which the first method clearly differs from the second."""
+    seed, search, test = np.array(luck) / np.sqrt(2) / 100  # those of one method's score
+    names = np.array([f"m{n}" for n in range(methods)], dtype=object)
+    sds = np.hypot(seed / np.sqrt(2), search) * np.r_[ratio, np.ones(methods - 1)]
+    tested = Tested(errors=dict(zip(names, test * np.eye(methods), strict=True)))
+    clear = []
+    for _ in range(studies):
+        truth = rng.normal(0, test, methods) + np.eye(methods)[0] * lead / 100
+        scores = rng.normal(truth, sds, (MOST_REPEATS, methods)).T
+        stage = FIRST_REPEATS if auto and methods <= FEW_METHODS else None
+        arm = Arm("tuned", "repeat", names, pd.RangeIndex(3), scores[:, :3], tested, stage)
+        if auto:
+            count = needed_repeats(Block("", "", names, pd.DataFrame(), [arm]), "m1", TIE / 100)
+            arm = replace(arm, units=pd.RangeIndex(count), scores=scores[:, :count])
+        clear.append(arm.pairs.clear[0])
+    return np.mean(clear)
+
+
 def print_figures():
     """The figures of docs/explanation/statistics.md."""
     rng = np.random.default_rng(0)
+    for lead, auto, methods in product((0, 6), (False, True), (2, 6)):
+        shares = (called_different(rng, luck, methods, lead, auto, studies=2000) for luck in LUCKS)
+        cells = " | ".join(f"{100 * share:.{0 if lead else 1}f}" for share in shares)
+        print(f"| {lead} | {'`auto`' if auto else 3} | {methods} | {cells} |")
     for methods in (2, 3, 10, 35):
-        for units in (2, 3, 5, 10):
+        for units in (3, 5, 10):
             nulls = [
                 hardest_null(rng, methods, units, ratio, **search)
                 for search in ({}, {"luck": 1, "seeds_per_unit": 3})

@@ -4,9 +4,8 @@ python -m tests.analysis.simulate_folds prints the figures of docs/explanation/s
 """
 
 import numpy as np
-import pandas as pd
 
-from evenhand.analysis.stats.blocks import Arm
+from evenhand.analysis.stats.inference import differences, fold_widening, means
 
 FEATURES = 20
 SHIFT = np.r_[np.full(5, 0.35), np.zeros(FEATURES - 5)]  # half the gap between the two classes
@@ -32,9 +31,9 @@ def fold_scores(rng, count, folds):
 def coverages(rng, count, folds, unit="fold", studies=1000):
     """How often the intervals of a score and of a lead hold the mean over all such studies."""
     scores = np.array([fold_scores(rng, count, folds) for _ in range(studies)])
-    arm, truth = Arm("tuned", unit, pd.RangeIndex(folds), scores), scores.mean((0, 2))
-    pairs = ((arm.means, truth), (arm.pairs, truth[0] - truth[1]))
-    return [float((abs(found.value - true) <= found.margin).mean()) for found, true in pairs]
+    factor, truth = fold_widening(folds) if unit == "fold" else 1, scores.mean((0, 2))
+    pairs = ((means(scores), truth), (differences(scores), truth[0] - truth[1]))
+    return [float((abs(e.value - true) <= e.widened(factor).margin).mean()) for e, true in pairs]
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ class Architecture:
     """
 
     name: str
-    library: Literal["timm", "transformers", "file"] = "timm"
+    library: Literal["timm", "transformers", "file", "mlp"] = "timm"
     settings: str = "{}"
     mean: Channels | None = None
     std: Channels | None = None

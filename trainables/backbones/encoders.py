@@ -13,6 +13,7 @@ from evenhand.trainables.backbones.small_maps import speed_up_small_maps
 from evenhand.trainables.backbones.sources import (
     Source,
     hub,
+    mlp,
     python_file,
     timm_models,
     transformers_models,
@@ -25,12 +26,13 @@ SOURCES: dict[str, Source] = {
     "timm": timm_models,
     "transformers": transformers_models,
     "file": python_file,
+    "mlp": mlp,
 }
 
 
 def check_name(model: str) -> None:
     """Refuse an unknown timm name. This needs no hub and no file."""
-    if not (model.endswith(".py") or hub.is_stored(model)):
+    if not (model == mlp.NAME or model.endswith(".py") or hub.is_stored(model)):
         timm_models.check_name(model)
 
 
@@ -44,6 +46,8 @@ def describe(backbone: Backbone) -> Architecture:
 
 
 def _as_published(backbone: Backbone) -> Architecture:
+    if backbone.model == mlp.NAME:
+        return mlp.describe(backbone)
     if backbone.model.endswith(".py"):
         return python_file.describe(backbone)
     if not hub.is_stored(backbone.model):

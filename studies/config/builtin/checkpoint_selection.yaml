@@ -9,6 +9,5 @@ tasks:
 sweep: {over: validation, values: [balanced, matched]}
 methods: [erm, rs, balanced_softmax, gcl]
 backbones: [tiny]
-recipe: {optimizer: adam, lr: 3e-4, weight_decay: 0, batch_size: 128, epochs: 15, augment: none}
+recipe: {optimizer: adam, lr: 3e-4, weight_decay: 0, batch_size: 128, augment: none}
 search: {trials: 8}
-seeds: 3

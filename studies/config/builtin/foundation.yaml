@@ -27,6 +27,5 @@ methods:
 multilabel_methods: [bce, rs, rw, cb, focal, asl, db]
 backbones:
   - {model: facebook/dinov2-small, input_size: 112}
-recipe: {finetune: head, augment: none, optimizer: adam, lr: 1e-3, weight_decay: 0, batch_size: 128, epochs: 20, schedule: cosine}
-search: {trials: 15, repeats: 3}
-seeds: 2
+recipe: {finetune: head, augment: none, optimizer: adam, lr: 1e-3, weight_decay: 0, batch_size: 128, schedule: cosine}
+search: {trials: 15}

@@ -40,4 +40,3 @@ recipe:  # that of the benchmark's cross-entropy baseline
   epochs: 50
   augment: none
 search: {trials: 20}
-seeds: 3

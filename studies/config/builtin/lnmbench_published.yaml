@@ -5,21 +5,21 @@ name: lnmbench_published
 description: LNMBench's noisy tasks, with each method's published recipe as its fixed arm
 skip_absent: true
 tasks:
-  path_symmetric20: {data: pathmnist_224, tag: symmetric, noise: {kind: symmetric, rate: 0.2}}
-  path_symmetric50: {data: pathmnist_224, tag: symmetric, noise: {kind: symmetric, rate: 0.5}}
-  path_symmetric90: {data: pathmnist_224, tag: symmetric, noise: {kind: symmetric, rate: 0.9}}
-  path_instance20: {data: pathmnist_224, tag: instance, noise: {kind: instance, rate: 0.2}}
-  path_instance50: {data: pathmnist_224, tag: instance, noise: {kind: instance, rate: 0.5}}
-  path_instance90: {data: pathmnist_224, tag: instance, noise: {kind: instance, rate: 0.9}}
-  derma_instance20: {data: dermamnist_224, tag: instance, noise: {kind: instance, rate: 0.2}}
-  derma_instance50: {data: dermamnist_224, tag: instance, noise: {kind: instance, rate: 0.5}}
-  derma_instance90: {data: dermamnist_224, tag: instance, noise: {kind: instance, rate: 0.9}}
-  blood_instance20: {data: bloodmnist_224, tag: instance, noise: {kind: instance, rate: 0.2}}
-  blood_instance50: {data: bloodmnist_224, tag: instance, noise: {kind: instance, rate: 0.5}}
-  blood_instance90: {data: bloodmnist_224, tag: instance, noise: {kind: instance, rate: 0.9}}
-  organc_instance20: {data: organcmnist_224, tag: instance, noise: {kind: instance, rate: 0.2}}
-  organc_instance50: {data: organcmnist_224, tag: instance, noise: {kind: instance, rate: 0.5}}
-  organc_instance90: {data: organcmnist_224, tag: instance, noise: {kind: instance, rate: 0.9}}
+  path_symmetric20: {data: pathmnist_224, tag: symmetric, noise: {kind: symmetric, rate: 0.2}, metric: accuracy, leaks: keep}
+  path_symmetric50: {data: pathmnist_224, tag: symmetric, noise: {kind: symmetric, rate: 0.5}, metric: accuracy, leaks: keep}
+  path_symmetric90: {data: pathmnist_224, tag: symmetric, noise: {kind: symmetric, rate: 0.9}, metric: accuracy, leaks: keep}
+  path_instance20: {data: pathmnist_224, tag: instance, noise: {kind: instance, rate: 0.2}, metric: accuracy, leaks: keep}
+  path_instance50: {data: pathmnist_224, tag: instance, noise: {kind: instance, rate: 0.5}, metric: accuracy, leaks: keep}
+  path_instance90: {data: pathmnist_224, tag: instance, noise: {kind: instance, rate: 0.9}, metric: accuracy, leaks: keep}
+  derma_instance20: {data: dermamnist_224, tag: instance, noise: {kind: instance, rate: 0.2}, metric: accuracy, leaks: keep}
+  derma_instance50: {data: dermamnist_224, tag: instance, noise: {kind: instance, rate: 0.5}, metric: accuracy, leaks: keep}
+  derma_instance90: {data: dermamnist_224, tag: instance, noise: {kind: instance, rate: 0.9}, metric: accuracy, leaks: keep}
+  blood_instance20: {data: bloodmnist_224, tag: instance, noise: {kind: instance, rate: 0.2}, metric: accuracy, leaks: keep}
+  blood_instance50: {data: bloodmnist_224, tag: instance, noise: {kind: instance, rate: 0.5}, metric: accuracy, leaks: keep}
+  blood_instance90: {data: bloodmnist_224, tag: instance, noise: {kind: instance, rate: 0.9}, metric: accuracy, leaks: keep}
+  organc_instance20: {data: organcmnist_224, tag: instance, noise: {kind: instance, rate: 0.2}, metric: accuracy, leaks: keep}
+  organc_instance50: {data: organcmnist_224, tag: instance, noise: {kind: instance, rate: 0.5}, metric: accuracy, leaks: keep}
+  organc_instance90: {data: organcmnist_224, tag: instance, noise: {kind: instance, rate: 0.9}, metric: accuracy, leaks: keep}
   # The assumed rates are those in LNMBench's settings for DISC.
   drtid:
     # DRTiD's own tables hold corrected grades. The noisy ones are in LNMBench's, which its
@@ -36,16 +36,22 @@ tasks:
       group_column: false
       size: 512
     tag: real
+    metric: accuracy
+    leaks: keep
     noise: {kind: real, assumed_rate: 0.5}
     recipe: {batch_size: 16, augment: lnmbench}
   kaggle_dr:
     data: {name: kaggle_dr, path: $EVENHAND_DATA/kaggle_dr, size: 512}
     tag: real
+    metric: accuracy
+    leaks: keep
     noise: {kind: real, assumed_rate: 0.3}
     recipe: {batch_size: 16, augment: lnmbench}
   chexpert:
     data: {name: chexpert5, path: $EVENHAND_DATA/chexpert, size: 224}
     tag: real
+    metric: accuracy
+    leaks: keep
     noise: {kind: real, assumed_rate: 0.4}
     recipe: {augment: lnmbench}
 methods:
@@ -90,4 +96,3 @@ recipe:  # that of the benchmark's cross-entropy baseline
   epochs: 50
   augment: none
 search: {trials: 20}
-seeds: 3

@@ -9,6 +9,5 @@ tasks:
     ood: {rarest: 2}  # or {classes: [...]}, or {images: FOLDER}
 methods: [erm, rs, balanced_softmax, ldam_drw, posthoc_la]
 backbones: [tiny]
-recipe: {optimizer: adam, lr: 3e-4, weight_decay: 0, batch_size: 128, epochs: 15, augment: none}
+recipe: {optimizer: adam, lr: 3e-4, weight_decay: 0, batch_size: 128, augment: none}
 search: {trials: 8}
-seeds: 3

@@ -5,9 +5,8 @@ tasks:
 methods: [erm, rs, balanced_softmax, mixup, posthoc_la, crt]
 multilabel_methods: [bce, rs, focal, asl]
 backbones: [resnet18.a1_in1k]
-recipe: {optimizer: adam, lr: 3e-4, weight_decay: 0, batch_size: 64, epochs: 10, augment: crop}
+recipe: {optimizer: adam, lr: 3e-4, weight_decay: 0, batch_size: 64, augment: crop}
 search: {trials: 10}
-seeds: 3
 
 # With --time, the last of these that fits the time changes the keys above. The first
 # needs no download.
@@ -22,10 +21,10 @@ designs:
     image_size: 112
     methods: [erm, rs, rw, balanced_softmax, ldam_drw, posthoc_la]
     multilabel_methods: [bce, rs, focal, asl]
-    recipe: {finetune: head, augment: none, optimizer: adam, lr: 1e-3, weight_decay: 0, batch_size: 128, epochs: 20, schedule: cosine}
+    recipe: {finetune: head, augment: none, optimizer: adam, lr: 1e-3, weight_decay: 0, batch_size: 128, schedule: cosine}
     tasks.own.suspects: true
   - {<<: *frozen, backbones: [{model: facebook/dinov2-small, input_size: 112}]}
   - {<<: *frozen, backbones: [{model: facebook/dinov2-small, input_size: 168}], image_size: 168}
   - &large {<<: *frozen, backbones: [{model: facebook/dinov2-small, input_size: 224}], image_size: 224}
   - <<: *large
-    recipe: {finetune: lora, augment: flips, optimizer: adamw, lr: 1e-3, batch_size: 64, epochs: 10, schedule: cosine, warmup: 0.1}
+    recipe: {finetune: lora, augment: flips, optimizer: adamw, lr: 1e-3, batch_size: 64, schedule: cosine, warmup: 0.1}

@@ -11,4 +11,3 @@ methods: [erm, rs, balanced_softmax, posthoc_la]
 backbones: [tiny]
 recipe: {optimizer: adam, lr: 3e-4, weight_decay: 0, batch_size: 128, epochs: 15}
 search: {trials: 8}
-seeds: 3

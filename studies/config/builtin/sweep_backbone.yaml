@@ -13,4 +13,3 @@ backbones:
 methods: [erm, rs, balanced_softmax, mixup, crt]
 recipe: {optimizer: adam, lr: 3e-4, weight_decay: 0, batch_size: 128, epochs: 50, augment: monica}
 search: {trials: 12}
-seeds: 5

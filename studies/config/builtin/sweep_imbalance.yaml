@@ -8,6 +8,5 @@ tasks:
 sweep: {over: imbalance, values: [10, 50, 100]}
 methods: [erm, rs, balanced_softmax, posthoc_la]
 backbones: [tiny]
-recipe: {optimizer: adam, lr: 3e-4, weight_decay: 0, batch_size: 128, epochs: 15, augment: none}
+recipe: {optimizer: adam, lr: 3e-4, weight_decay: 0, batch_size: 128, augment: none}
 search: {trials: 8}
-seeds: 3

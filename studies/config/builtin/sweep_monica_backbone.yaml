@@ -52,4 +52,3 @@ recipe:
   augment: monica
   stage2_features: augmented
 search: {trials: 20}
-seeds: 3

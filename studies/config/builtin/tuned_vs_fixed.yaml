@@ -3,17 +3,16 @@ name: tuned_vs_fixed
 description: Do methods for long tails and for noisy labels keep their ranks once all are tuned?
 tasks:
   long_tailed:
-    data: digits
+    data: {name: digits, shares: [0.5, 0.2, 0.3]}
     max_train: 3000  # keeps a first real study short; `null` takes every image
-    imbalance: 20
+    imbalance: 50
   noisy:
     # Half of the validation labels are wrong too, so the search needs more of them.
-    data: {name: digits, shares: [0.5, 0.25, 0.25]}
+    data: {name: digits, shares: [0.35, 0.35, 0.3]}
     max_train: 3000
     noise: {kind: symmetric, rate: 0.5}
     methods: [erm, small_loss]
-methods: [erm, rs, balanced_softmax]
-backbones: [tiny]
-recipe: {optimizer: adam, lr: 3e-4, weight_decay: 0, batch_size: 64, epochs: 10, augment: none}
+methods: [erm, focal, balanced_softmax]
+backbones: [mlp]
+recipe: {optimizer: adam, lr: 3e-4, weight_decay: 0, batch_size: 64, augment: none}
 search: {trials: 6}
-seeds: 5

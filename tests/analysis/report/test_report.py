@@ -21,7 +21,7 @@ FIXED_ONLY = {method: {"fixed": arms["fixed"]} for method, arms in SKILLS.items(
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     task = {"classes": ["NA", "007", HOSTILE, "rare"], "stand_in": True, "warnings": [HOSTILE]}
-    folder = write_study(tmp_path_factory.mktemp("study"), tasks={"NA": task}, seeds=5)
+    folder = write_study(tmp_path_factory.mktemp("study"), tasks={"NA": task}, seeds=2, repeats=3)
     build_report(folder)
     return folder
 
@@ -66,7 +66,7 @@ def test_the_verdict_names_a_lead_that_vanished(tmp_path, no_figures):
     truth = {"erm": {"fixed": 0.5, "tuned": 0.9}, "rs": {"fixed": 0.7, "tuned": 0.9}}
     scores_table(truth, sd=1e-4).to_csv(tmp_path / "scores.csv", index=False)
     text = page_text(compare(tmp_path / "scores.csv", tmp_path / "out"))
-    assert "1 clear lead vanished: on t, that of rs over erm went from +20.0 to +0.0 points" in text
+    assert "1 clear lead vanished: on t, that of rs over erm went from +20.0 to +0.0 ± 0.0" in text
 
 
 def test_the_verdict_admits_what_the_noisiest_task_could_miss(tmp_path, no_figures):

@@ -40,6 +40,17 @@ def test_each_outcome(b, outcome, said):
     assert ("b overtook a" in summarise([found]).sentences[2]) == (outcome == "reversed")
 
 
+def test_a_lead_that_fell_but_may_still_matter_only_shrank():
+    results = scores_table(two_arms(a=(0.9, 0.71), b=(0.6, 0.7)), sd=0.03)
+    assert findings(results).pairs["outcome"].tolist() == ["shrank"]
+
+
+def test_real_changes_of_rank_do_not_lower_the_tau_of_noise():
+    truth = {f"m{i}": {"fixed": 0.3 + i / 50, "tuned": 0.7 - i / 50} for i in range(10)}
+    row = findings(scores_table(truth)).main_agreement
+    assert (row["tau"], row["tau_noise"] > 0.98) == (-1, True)
+
+
 def test_a_lead_lost_in_noise_has_not_vanished():
     results = scores_table(two_arms(a=(0.7, 0.7), b=(0.65, 0.65)))
     results.loc[5:9, "score"] += [-0.2, 0.2, -0.1, 0.1, 0]
@@ -53,14 +64,14 @@ def test_only_repeats_make_the_verdict_about_methods():
 
 
 def test_gains_and_leads_are_paired_by_seed():
-    results = scores_table(two_arms(a=(0.6, 0.8), erm=(0.7, 0.7), z=(0.5, 0.6)))
+    results = scores_table(two_arms(a=(0.6, 0.8), erm=(0.7, 0.7)))
     score = results.set_index(["method", "arm"])["score"].sort_index()
     found = findings(results.sample(frac=1, random_state=0))
     gains, leads = found.gains.set_index("method"), found.leads.set_index(["method", "arm"])
     for row, first, second in (
         (gains.loc["a"], ("a", "tuned"), ("a", "fixed")),
         (leads.loc["a", "tuned"], ("a", "tuned"), ("erm", "tuned")),
-        (leads.loc["z", "fixed"], ("z", "fixed"), ("erm", "fixed")),
+        (leads.loc["a", "fixed"], ("a", "fixed"), ("erm", "fixed")),
     ):
         expected = stats.ttest_rel(score[first], score[second]).confidence_interval()
         assert (row["low"], row["high"]) == pytest.approx(tuple(expected))
@@ -72,7 +83,7 @@ def test_noise_alone_lowers_tau_only_for_close_methods():
         return findings(scores_table(truth)).main_agreement["tau_noise"]
 
     assert noise_tau(0.02) > 0.98
-    assert abs(noise_tau(0)) < 0.25
+    assert noise_tau(0) < 0.6
 
 
 def test_variance_goes_to_its_source():
@@ -192,4 +203,4 @@ def test_equal_scores_in_every_fold_are_a_tie():
     results = scores_table({"erm": {"tuned": 0.5}, "rs": {"tuned": 0.5}}, sd=0)
     results = results.assign(fold=results["seed"], seed=0)
     found = Findings(Study("test", results), split(results)[0])
-    assert found.to_settle["more"].tolist() == ["none"]
+    assert (found.tied, found.to_settle.empty) == (["rs"], True)

@@ -7,10 +7,17 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from evenhand.analysis.stats.rankings import standings
+from evenhand.analysis.folder import Study
+from evenhand.analysis.stats.findings import findings_of
+from evenhand.analysis.stats.rankings import COLUMNS, stack
 from tests.analysis.folders import scores_table
 
 TRUTH = {"a": {"tuned": 0.9}, "b": {"tuned": 0.7}, "c": {"tuned": 0.7}, "d": {"tuned": 0.5}}
+
+
+def standings(results):
+    found = findings_of(Study("test", results))
+    return stack((each.block.label(each.standings) for each in found), COLUMNS)
 
 
 def test_ranks_are_as_sure_as_the_scores_allow():

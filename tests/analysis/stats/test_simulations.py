@@ -7,6 +7,8 @@ from evenhand.analysis.stats.inference import differences
 from evenhand.analysis.stats.rankings import chance_of_first
 from evenhand.analysis.stats.reversals import OUTCOMES, POWER, detectable, judge
 from tests.analysis.simulate import (
+    LUCKS,
+    called_different,
     draw,
     hardest_null,
     near_copies,
@@ -68,9 +70,12 @@ def test_the_stated_detectable_size_is_about_right(rng):
 
 def test_an_unchanged_lead_seldom_vanishes(rng):
     arms = [differences(draw(rng, np.arange(10) / 2, 5)) for _ in range(2)]
-    outcomes = judge(arms)[0]
+    outcomes = judge(arms, tie=2)[0]
     assert (outcomes == OUTCOMES.index("unconfirmed")).any(-1).mean() > 0.5
-    assert (outcomes == OUTCOMES.index("vanished")).any(-1).mean() <= 0.05
+    assert (
+        np.isin(outcomes, [OUTCOMES.index(name) for name in ("vanished", "shrank")]).any(-1).mean()
+        <= 0.05
+    )
 
 
 @pytest.mark.parametrize("step", [0.001, 1])
@@ -92,3 +97,18 @@ def test_the_favourite_is_first_about_as_often_as_stated(rng):
 def test_intervals_over_folds_cover_where_plain_ones_do_not(rng, folds):
     assert min(coverages(rng, 100, folds)) >= 0.95
     assert min(coverages(rng, 100, folds, unit="seed")) < 0.94
+
+
+@pytest.mark.parametrize("luck", LUCKS)
+def test_three_repeats_seldom_call_equal_methods_different(rng, luck):
+    assert called_different(rng, luck) <= 0.06
+
+
+@pytest.mark.parametrize("methods", [2, 6])
+def test_automatic_repeats_keep_the_limit_and_find_six_points(rng, methods):
+    assert called_different(rng, LUCKS[4], methods, auto=True, studies=400) <= 0.07
+    assert called_different(rng, LUCKS[2], methods, lead=6, auto=True, studies=100) >= 0.8
+
+
+def test_an_unsteady_method_is_not_lent_the_steadiness_of_the_others(rng):
+    assert called_different(rng, (1, 1, 0.01), methods=6, ratio=4) <= 0.06

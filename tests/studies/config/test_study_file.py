@@ -51,7 +51,8 @@ NOISE = {"kind": "symmetric", "rate": 0.2}
         ({"tasks": {"t": TASK | {"groups": [2, 9]}}}, "two rising cuts"),
         ({"tasks": {"t": TASK | {"groups": [3, 3], "metric": "tail"}}}, "on which tail is defined"),
         ({"tasks": {"t": TASK | {"noise": NOISE | {"rate": 50}}}}, "0.2 is 20%"),
-        ({"tasks": {"t": TASK | {"noise": NOISE, "imbalance": 4}}}, "name its `metric`"),
+        ({"recipe": {"epochs": "many"}}, "epochs"),
+        ({"tie_margin": 2}, "tie_margin"),
     ],
 )  # fmt: skip
 def test_bad_input_gets_one_message_and_status_2(tmp_path, capsys, monkeypatch, keys, message):
@@ -109,7 +110,7 @@ def test_shortcuts_reach_every_task_and_keep_a_named_definition(tmp_path):
     tasks = {"t": TASK, "u": TASK | {"methods": ["rs"], "recipe": {"epochs": 9}}}
     changes = {"methods": "erm,mild", "epochs": 3, "trials": 4, "methods.mild.params.gamma": 0.5}
     prepared = prepare(load_study(write_study(tmp_path, tasks=tasks, methods=[mild]), changes))
-    assert [(c.task.name, c.spec.name, c.spec.epochs) for c in prepared.cells] == [
+    assert [(c.task.name, c.spec.name, c.epochs) for c in prepared.cells] == [
         (task, method, 3) for task in "tu" for method in ("erm", "mild")
     ]
     assert prepared.cells[1].spec.method.params == {"gamma": 0.5}
@@ -156,4 +157,4 @@ def test_a_parent_that_the_shortcut_drops_keeps_its_definition(tmp_path):
         tmp_path, methods=[{"method": "erm", "recipe": {"lr": 0.5, "epochs": 50}}, "crt"]
     )
     (cell,) = prepare(load_study(path, {"methods": "crt", "epochs": 3})).cells
-    assert (cell.spec.parent.recipe.lr, cell.spec.parent.epochs) == (0.5, 3)
+    assert (cell.spec.parent.recipe.lr, cell.spec.parent.recipe.epochs) == (0.5, 3)

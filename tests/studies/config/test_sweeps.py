@@ -23,7 +23,7 @@ def swept(folder, over, values=None, changes=None, **keys):
         ("imbalance", [4, 6], lambda cell: 24 / cell.task.data.train.class_counts(3)[2]),
         ("max_train", [20, 30], lambda cell: len(cell.task.data.train)),
         ("augment", ["none", "crop"], lambda cell: cell.spec.recipe.augment),
-        ("Recipe.Epochs", [1, 3], lambda cell: cell.spec.epochs),
+        ("Recipe.Epochs", [1, 3], lambda cell: cell.epochs),
         ("input_size", [16, 24], lambda cell: cell.backbone.size[0]),
         ("data.size", [8, 12], lambda cell: cell.task.data.train.pixels.shape[1]),
         ("metric", ["f1", "auroc"], lambda cell: cell.task.config.metric),

@@ -59,6 +59,7 @@ def run(tmp_path, monkeypatch):
 def test_a_new_tuner_takes_over_where_the_last_one_stopped(run, tmp_path, monkeypatch):
     monkeypatch.setattr(searcher, "RUNS_PER_TUNER", 4)
     monkeypatch.setattr(searcher, "RUNS_PER_WORKER", 1)
+    monkeypatch.setattr(searcher, "BUNDLE_RUNS", 1)
     per_tuner = run(lambda job, store, _: pretend(job, store), search={"trials": 6})
     inline = InlineStudy(tmp_path / "small.yaml", tmp_path / "inline")
     assert (set(per_tuner[:-1]), sum(per_tuner)) == ({4}, len(inline.jobs))

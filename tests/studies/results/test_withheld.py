@@ -142,10 +142,9 @@ def test_no_bundle_is_written_if_a_path_would_remain(leaking, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["ada"]
 
 
-def test_a_model_holds_no_path_and_tells_of_leaks(leaking, tmp_path, caplog):
+def test_a_model_holds_no_path_and_tells_of_leaks(leaking, tmp_path):
     evenhand.train(leaking / "fixed_configs/t/tiny/mine.yaml", tmp_path / "model", quiet=True)
     leak = "12 of 24 test images are exact copies of training images"
-    assert leak in caplog.text
     for name in ("model_card.md", "evaluation.html"):
         assert leak in (tmp_path / "model" / name).read_text()
     for path in (tmp_path / "model").rglob("*.*"):

@@ -224,16 +224,40 @@ def test_7_a_trial_that_raised_is_repeated_and_the_search_made_anew(searched, tm
 
     keys = {"methods": METHODS, "search": {"trials": 9}, "seeds": 3}
     broken = run(tmp_path, perform=fail_once, **keys)
-    assert broken.table("trials").query("status == 'failed'")["method"].tolist() == METHODS[:2]
-    assert broken.result.failed == 2
+    assert broken.table("trials").query("status == 'failed'")["method"].tolist() == METHODS
+    assert broken.result.failed == 3
     assert broken.params("erm") != searched.params("erm")
     mended = run(tmp_path, **keys)
     assert mended.result.failed == 0
     assert_same_tables(mended.out, searched.out)
 
 
-def test_8_a_derived_trial_stands_on_its_parents_best_network_so_far(tmp_path):
-    study = run(tmp_path, methods=["erm", "crt"], search={"trials": 9}, recipe={"lr": 3e-5})
+def test_8_a_derived_search_finds_the_parent_that_suits_it(tmp_path):
+    def perform(job, store):  # `crt` likes a rate that is poor for its parent
+        record = pretend(job, store)
+        if not job.config.parent:
+            return record
+        score = 0.9 - abs(np.log10(job.config.parent.recipe.lr / 3e-5)) / 10
+        score -= abs(np.log10(job.config.method.params["lr_scale"])) / 50
+        return replace(record, objective=score, metrics=record.metrics and {"score": score})
+
+    keys = {"methods": ["erm", "crt"], "search": {"trials": 9}, "recipe": {"lr": 3e-5, "epochs": 2}}
+    study = run(tmp_path, perform=perform, **keys)
+    scores = study.table("results").query("method == 'crt'").set_index("arm")["score"]
+    assert scores["tuned"] >= scores["fixed"] > scores["transferred"] + 0.1
+
+
+def test_8_a_method_that_trains_nothing_is_scored_on_every_parent(searched):
+    trials = searched.table("trials").set_index("method")
+    jobs = {job.key: job for job in searched.jobs}
+    own = [jobs[key] for key in trials.loc["posthoc_la", "run"]]
+    assert [job.parent_key for job in own] == list(trials.loc["erm", "run"])
+    assert all(len(job.config.candidates) > 3 for job in own)
+
+
+def test_8_on_request_a_derived_trial_stands_on_its_parents_best_network_so_far(tmp_path):
+    search, recipe = {"trials": 9, "parent_trial": "best"}, {"lr": 3e-5, "epochs": 2}
+    study = run(tmp_path, methods=["erm", "crt"], search=search, recipe=recipe)
     erm, crt = (own for _, own in study.table("trials").groupby("method", sort=False))
     parent_of = {job.key: job.parent_key for job in study.jobs}
     parents = erm.set_index("run").loc[[parent_of[key] for key in crt["run"]]]

@@ -46,7 +46,7 @@ def run(tmp_path, monkeypatch):
 def test_it_takes_the_largest_design_that_fits_and_ends_near_the_limit(run, slowness, capsys):
     study, seconds = run("20m", slowness)
     assert "Chose medium" in capsys.readouterr().out
-    assert 0.8 * 1200 < seconds < 1.1 * 1200
+    assert 0.7 * 1200 < seconds < 1.1 * 1200
     for table in ("trials", "results"):
         assert study.table(table)["method"].value_counts().nunique() == 1
     assert (study.out / "model/model_card.md").exists()

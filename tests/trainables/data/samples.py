@@ -13,6 +13,7 @@ from PIL import Image
 
 from evenhand.studies.config.data_keys import resolve_source
 from evenhand.trainables.data import sources
+from evenhand.trainables.data.leaks import find_leaks
 from evenhand.trainables.errors import InputError
 
 SHARED = Path(__file__).parents[4] / "shared" / "data"
@@ -146,3 +147,7 @@ def offered(text):
 def class_sizes(dataset):
     counts = sum(split.class_counts(len(dataset.classes)) for split in dataset.splits.values())
     return dict(zip(dataset.classes, counts.tolist(), strict=True))
+
+
+def leak_warnings(dataset):
+    return [leak["sentence"] for leak in find_leaks(dataset)]

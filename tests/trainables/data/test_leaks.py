@@ -5,10 +5,10 @@ import pytest
 from PIL import Image, ImageOps
 from scipy import ndimage
 
-from evenhand.trainables.data.leaks import find_leaks, leak_warnings
+from evenhand.trainables.data.leaks import find_leaks
 from evenhand.trainables.data.near_duplicates import copies
 from evenhand.trainables.data.readers.named import medmnist
-from tests.trainables.data.samples import load_dataset, write_npz
+from tests.trainables.data.samples import leak_warnings, load_dataset, write_npz
 
 
 def test_leaks_are_counted_on_the_images_in_use(tmp_path):

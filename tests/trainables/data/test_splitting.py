@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
 
-from evenhand.trainables.data.leaks import leak_warnings
 from evenhand.trainables.data.splitting import assign, linked
 from tests.trainables.data import samples
-from tests.trainables.data.samples import load_dataset
+from tests.trainables.data.samples import leak_warnings, load_dataset
 
 SHARES = [0.7, 0.1, 0.2]
 

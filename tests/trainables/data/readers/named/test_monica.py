@@ -3,10 +3,9 @@ import zipfile
 import numpy as np
 import pytest
 
-from evenhand.trainables.data.leaks import leak_warnings
 from evenhand.trainables.errors import InputError
 from tests.trainables.data import samples
-from tests.trainables.data.samples import SHARED, labels_by_id, load_dataset, sizes
+from tests.trainables.data.samples import SHARED, labels_by_id, leak_warnings, load_dataset, sizes
 
 LABELS = {f"tract/{name}/{i}.jpg": k for k, name in enumerate(["ulcer", "polyp"]) for i in range(5)}
 
