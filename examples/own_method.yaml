@@ -9,4 +9,3 @@ methods:
 backbones: [tiny]
 recipe: {lr: 1e-3, epochs: 15, augment: none}
 search: {trials: 6}
-seeds: 3

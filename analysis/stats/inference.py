@@ -14,7 +14,7 @@ from evenhand.analysis.metrics import divide
 
 ALPHA = 0.05
 PRIOR_WEIGHT = 6
-CAUTION = 2.5  # times the typical variance, since an unsteady method can look steady in three runs
+CAUTION = 3  # an unsteady method can look steady in few runs, so pairs borrow 1 + this / df as much
 # Scores that agree to this many decimals differ by floating-point error alone.
 DECIMALS = 12
 
@@ -167,7 +167,7 @@ def _borrow(
     # A pair that is noisier than the typical one borrows less, and no variance is lowered.
     alike = (paired & found) * np.fmin(1, divide(typical, variance)) ** 2
     weight = np.clip(methods - 2, 0, np.minimum(2 * df, PRIOR_WEIGHT)) * alike
-    pooled = (weight * CAUTION * typical + df * variance) / (weight + df)
+    pooled = (weight * (1 + CAUTION / df) * typical + df * variance) / (weight + df)
     return np.maximum(variance, pooled), df + weight
 
 

@@ -14,6 +14,5 @@ methods:
 focus: mine
 backbones:
   - {model: facebook/dinov2-small, input_size: 112}
-recipe: {finetune: head, augment: none, lr: 1e-3, epochs: 20, schedule: cosine}
-search: {trials: 12}
-seeds: 2
+recipe: {finetune: head, augment: none, lr: 1e-3, schedule: cosine}
+search: {trials: 12, repeats: 1}  # each fold has its own search

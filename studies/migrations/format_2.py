@@ -33,9 +33,11 @@ def study(values: dict[str, Any]) -> None:
     if not (record := values.get("record")):
         return
     sampler = values["search"].setdefault("sampler", record["sampler"]["name"])
-    search = {"parent_trial": "same" if sampler == "tpe" else "best", "repeats": 1}
-    keys: dict[str, Any] = {"seeds": 5, "redraw": False, "check_epochs": False, "search": search}
-    keys |= {"recipe": {"epochs": 10}, "tasks": {}, "backbones": {}}
+    search = {"parent_trial": "same" if sampler == "tpe" else "best"}
+    search["repeats"] = values["search"].get("repeats", 1)
+    keys: dict[str, Any] = {"redraw": False, "check_epochs": False, "search": search}
+    keys |= {"seeds": values.get("seeds", 5), "tasks": {}, "backbones": {}}
+    keys["recipe"] = {"epochs": values.setdefault("recipe", {}).get("epochs", 10)}
     for name in values["tasks"]:
         swept = (task for key, task in record["tasks"].items() if key.startswith(f"{name}+"))
         task: dict[str, Any] = record["tasks"].get(name) or next(swept, {})

@@ -90,7 +90,7 @@ def write_study(scratch, images, runs):
     trials = max(1, math.ceil(runs / len(methods) / repeats) - 3 * SEEDS)
     study = {"tasks": {"t": {"data": str(images.absolute())}}, "image_size": 112}
     study |= {"methods": methods, "backbones": [backbone], "recipe": RECIPE, "seeds": SEEDS}
-    study |= {"search": {"trials": trials, "repeats": repeats}}
+    study |= {"search": {"trials": trials, "repeats": repeats}, "redraw": False}
     (scratch / "study.yaml").write_text(yaml.safe_dump(study))
     return scratch / "study.yaml"
 

@@ -26,7 +26,7 @@ STUDY = {
     "methods": ["erm"],
     "backbones": [{"model": "facebook/dinov2-small", "input_size": 112}],
     "recipe": {"finetune": "head", "augment": "none", "lr": 1e-3, "epochs": 20},
-    "search": {"trials": 10},
+    "search": {"trials": 10, "repeats": 1},
     "seeds": 3,
 }
 

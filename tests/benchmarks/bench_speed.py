@@ -28,10 +28,11 @@ from tests.benchmarks import bench_device
 from tests.benchmarks.bench_device import memory_row, row
 
 STUDY = {
-    "tasks": {"t": {"data": "data.npz"}},
+    "tasks": {"t": {"data": "data.npz", "leaks": "keep"}},
     "backbones": ["resnet18.a1_in1k"],
     "recipe": {"lr": 2e-3, "weight_decay": 0, "batch_size": 128, "epochs": 4, "augment": "flips"},
-    "search": {"trials": 4},
+    "search": {"trials": 4, "repeats": 1},
+    "check_epochs": False,
     "seeds": 2,
     "transferred": False,
 }

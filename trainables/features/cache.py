@@ -8,6 +8,7 @@ fails its checksum is computed again.
 import contextlib
 import hashlib
 import json
+import logging
 import os
 import zipfile
 from collections.abc import Iterable, Iterator
@@ -61,6 +62,7 @@ class FeatureCache:
             missing = list(self._missing(wanted))
             total = sum(len(positions) for *_, positions in missing)
             shown = {"delay": 2, "mininterval": 0.1 if os.isatty(2) else 30}
+            shown["disable"] = not logging.getLogger(__name__).isEnabledFor(logging.INFO)
             with tqdm(total=total, desc="Features", unit=" images", smoothing=0, **shown) as bar:
                 for chunk, features in encoder(_chunks(missing)):
                     self._add(chunk, features, files)

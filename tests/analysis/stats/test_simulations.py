@@ -60,7 +60,7 @@ def test_diverged_and_missing_runs_keep_the_limit(rng):
 
 @pytest.mark.parametrize("ratio", [1, 3])
 def test_a_real_reversal_is_found(rng, ratio):
-    assert power(rng, methods=10, units=5, gap=5, ratio=ratio) >= 0.8
+    assert power(rng, methods=10, units=5, gap=6, ratio=ratio) >= 0.8
 
 
 def test_the_stated_detectable_size_is_about_right(rng):
@@ -101,7 +101,7 @@ def test_intervals_over_folds_cover_where_plain_ones_do_not(rng, folds):
 
 @pytest.mark.parametrize("luck", LUCKS)
 def test_three_repeats_seldom_call_equal_methods_different(rng, luck):
-    assert called_different(rng, luck) <= 0.06
+    assert called_different(rng, luck, studies=2500) <= 0.06
 
 
 @pytest.mark.parametrize("methods", [2, 6])

@@ -53,7 +53,7 @@ def test_all_methods_get_the_epochs_that_the_slowest_needs(tmp_path, needed):
     assert epochs_of(study) == {"erm": 40, "focal": 40}
     assert read_mapping(study.out / "best_configs/t/tiny/erm.yaml")["recipe"]["epochs"] == 40
     finals = set(study.table("results")["run"])
-    assert all(("test" in job.inputs.splits) == (job.key in finals) for job in study.jobs)
+    assert all((len(job.inputs.splits) > 2) == (job.key in finals) for job in study.jobs)
     assert "epochs" not in first_sentence(study)
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import math
 import os
 from collections import Counter
@@ -40,7 +41,10 @@ class Decoded:
 def progress(total: int) -> tqdm:
     """A bar on stderr that appears after a second, and updates seldom if stderr is a log."""
     interval = 0.1 if os.isatty(2) else 10
-    return tqdm(total=total, desc="Decoding", unit=" images", delay=1, mininterval=interval)
+    quiet = not logging.getLogger(__name__).isEnabledFor(logging.INFO)
+    return tqdm(
+        total=total, desc="Decoding", unit=" images", delay=1, mininterval=interval, disable=quiet
+    )
 
 
 def stored_side(tree: Tree, names: Sequence[str]) -> int:
