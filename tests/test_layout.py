@@ -171,3 +171,17 @@ def test_only_the_migrations_name_an_old_format():
     old = re.compile(r"format[ _][12]\b|0\.1\.0|earlier release|first release", re.IGNORECASE)
     files = (path for package in PACKAGES for path in (ROOT / package).rglob("*.py"))
     assert [p for p in files if p.parent.name != "migrations" and old.search(p.read_text())] == []
+
+
+def test_the_quick_commands_import_neither_torch_nor_ray(tmp_path):
+    code = """if True:
+        import contextlib, sys
+        from evenhand.studies.cli.app import main
+        for words in (["--help"], ["list", "studies"], ["status", sys.argv[1]]):
+            with contextlib.suppress(SystemExit):
+                main(words)
+        assert not {"torch", "ray"} & set(sys.modules)
+    """
+    folder = Path(__file__).parent / "fixtures/format_2/with_code"
+    done = subprocess.run([sys.executable, "-c", code, folder], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")

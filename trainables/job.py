@@ -5,9 +5,10 @@ import gc
 import io
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -37,11 +38,12 @@ from evenhand.trainables.records import Curve, RunRecord
 from evenhand.trainables.training.context import RunContext
 from evenhand.trainables.training.device import configure, pick_device
 from evenhand.trainables.training.diagnostics import suspect_table
-from evenhand.trainables.training.loop import Outcome, Trainer
+from evenhand.trainables.training.loop import Outcome, Trainer, train_group
 from evenhand.trainables.user_code.faults import blame
 from evenhand.trainables.user_code.trust import permission
 
 REPORT_SECONDS = 10  # between reports of the curve so far
+Report = Callable[[str, Curve], None]  # gets a run's key and its curve so far
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,17 @@ class Job:
     save_every: float = 120
     cpu_only: bool = False
 
+    @cached_property
+    def company(self) -> Hashable:
+        """Jobs for which this is equal can be trained as one group. None for one that goes alone.
+
+        A user's code goes alone, since it may change a batch or keep state of its own.
+        """
+        config = self.config
+        if not self.inputs.features or config.sources:
+            return None
+        return self.inputs, config.compute, config.seed, config.parent is None
+
 
 @dataclass(frozen=True)
 class Jobs:
@@ -88,33 +101,43 @@ class Jobs:
     on_gpu: bool = False
     time_limit: float | None = None  # seconds, for each job
 
+    @property
+    def groups(self) -> list[tuple[Job, ...]]:
+        """Neighbours of one company train together, unless each has a time limit to keep."""
+        by_company = groupby(
+            self.members, lambda job: (not self.time_limit and job.company) or job.key
+        )
+        return [tuple(group) for _, group in by_company]
+
     def __deepcopy__(self, memo: dict[int, Any]) -> "Jobs":
         return self
 
 
 @permission(trust_code=True)
-def perform(job: Job, exchange: Exchange, report: Callable[[Curve], None]) -> RunRecord:
-    """Train the run and return its record. An exception fails this run alone."""
-    began = time.perf_counter()
-    device = pick_device(job.cpu_only)
+def perform(jobs: Sequence[Job], exchange: Exchange, report: Report) -> list[RunRecord]:
+    """Train one run, or several of one `company`. An exception fails only its own run."""
+    began, first = time.perf_counter(), jobs[0]
+    device = pick_device(first.cpu_only)
     try:
-        configure(job.config.compute)
-        load = _feature_context if job.inputs.features else _image_context
-        context = load(job.inputs, exchange, device)
-        outcome = _train(job, context, exchange, report)
-        _send_results(job, outcome, context, exchange)
+        configure(first.config.compute)
+        load = _feature_context if first.inputs.features else _image_context
+        context = load(first.inputs, exchange, device)
+        outcomes = _train(jobs, context, exchange, report)
+        for job in jobs:
+            _send_results(job, outcomes[job.key], context, exchange)
     except StoreError:
         raise
     except Exception as error:
+        if len(jobs) > 1:  # alone, each ends as it would have in the group
+            return [record for job in jobs for record in perform([job], exchange, report)]
         said = traceback.format_exc()
-        if files := job.config.sources:  # the terminal shows the last line
+        if files := first.config.sources:  # the terminal shows the last line
             said += f"\n{blame(error, files)}\n"
-        return RunRecord.failure(said, time.perf_counter() - began, device.type)
-    record = outcome.record()
-    del outcome
-    if not job.inputs.features:  # a head holds too little memory to be worth the time
+        return [RunRecord.failure(said, time.perf_counter() - began, device.type)]
+    records = [outcomes.pop(job.key).record() for job in jobs]
+    if not first.inputs.features:  # a head holds too little memory to be worth the time
         _release_gpu_memory()
-    return record
+    return records
 
 
 def forget_inputs() -> None:
@@ -134,29 +157,32 @@ def _release_gpu_memory() -> None:
 
 
 def _train(
-    job: Job, context: RunContext, exchange: Exchange, report: Callable[[Curve], None]
-) -> Outcome:
-    parent = _parent(job, context, exchange, report) if job.parent_key else None
-    trainer = Trainer(job.config, context, parent, job.rank_suspects)
-    # A damaged state costs only time: the run starts again.
-    if (saved := exchange.read(state_file(job.key))) and intact_zip(saved):
-        trainer.restore(torch.load(io.BytesIO(saved), map_location="cpu", weights_only=True))
-    last_saved = last_reported = time.monotonic()
+    jobs: Sequence[Job], context: RunContext, exchange: Exchange, report: Report
+) -> dict[str, Outcome]:
+    job_of = {}
+    for job in jobs:
+        parent = _parent(job, context, exchange, report) if job.parent_key else None
+        trainer = Trainer(job.config, context, parent, job.rank_suspects, len(jobs) > 1)
+        # A damaged state costs only time: the run starts again.
+        if (saved := exchange.read(state_file(job.key))) and intact_zip(saved):
+            trainer.restore(torch.load(io.BytesIO(saved), map_location="cpu", weights_only=True))
+        job_of[trainer] = job
+    saved_at, reported_at = (dict.fromkeys(job_of, time.monotonic()) for _ in range(2))
 
     def after_epoch(trainer: Trainer) -> None:
-        nonlocal last_saved, last_reported
+        job = job_of[trainer]
         if len(trainer.history.curve) == trainer.method.epochs:
             return
-        if time.monotonic() - last_saved >= job.save_every:
-            buffer = io.BytesIO()
-            torch.save(trainer.state(), buffer)
+        if time.monotonic() - saved_at[trainer] >= job.save_every:
+            torch.save(trainer.state(), buffer := io.BytesIO())
             exchange.write(state_file(job.key), buffer.getvalue())
-            last_saved = time.monotonic()
-        if time.monotonic() - last_reported >= REPORT_SECONDS:
-            report(trainer.history.curve)
-            last_reported = time.monotonic()
+            saved_at[trainer] = time.monotonic()
+        if time.monotonic() - reported_at[trainer] >= REPORT_SECONDS:
+            report(job.key, trainer.history.curve)
+            reported_at[trainer] = time.monotonic()
 
-    return trainer.run(after_epoch)
+    outcomes = train_group(list(job_of), after_epoch)
+    return {job.key: outcome for job, outcome in zip(jobs, outcomes, strict=True)}
 
 
 def _send_results(job: Job, outcome: Outcome, context: RunContext, exchange: Exchange) -> None:
@@ -183,9 +209,7 @@ def _send_results(job: Job, outcome: Outcome, context: RunContext, exchange: Exc
 _last_parent: dict[str, Method] = {}
 
 
-def _parent(
-    job: Job, context: RunContext, exchange: Exchange, report: Callable[[Curve], None]
-) -> Method:
+def _parent(job: Job, context: RunContext, exchange: Exchange, report: Report) -> Method:
     """The trained parent: from this worker's memory, else from the store, else trained again."""
     key, config = job.parent_key, job.config.parent_config()
     assert key and config
@@ -195,7 +219,7 @@ def _parent(
             stored = weights.load(exchange.fetch(network_file(key)) or "")
         except (OSError, safetensors.SafetensorError):
             again = replace(job, key=key, config=config, parent_key=None, rank_suspects=False)
-            parent = _train(again, context, exchange, lambda _: report([])).method
+            parent = _train([again], context, exchange, lambda *_: report(job.key, []))[key].method
             exchange.write(network_file(key), weights.to_bytes(parent.state_dict()))
         else:
             parent = context.untrained(config)

@@ -5,7 +5,7 @@ import faulthandler
 import json
 import time
 from collections.abc import Iterator
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache
 from typing import Any
 
 from evenhand.trainables.start_up import collector_paused, keep_imports_out_of_collection
@@ -68,14 +68,15 @@ def _perform_for_study(config: dict[str, Any], exchange: Exchange) -> None:
     jobs: Jobs = config["jobs"]
     records: list[RunRecord] = []
     fault: object = _fault_at_start() if jobs.on_gpu else None
-    for job in () if fault else jobs.members:
+    for group in () if fault else jobs.groups:
         try:
             with _ended_after(jobs.time_limit):
-                records.append(perform(job, exchange, partial(report, job.key)))
+                records += perform(group, exchange, report)
         except StoreError as error:
             return tune.report({"store_error": str(error)})
-        if records[-1].failed and jobs.on_gpu:
-            fault = device_error(records[-1].error)
+        if jobs.on_gpu and (failed := next((each for each in records if each.failed), None)):
+            del records[records.index(failed) + 1 :]  # they go to another worker
+            fault = device_error(failed.error)
             break
     said = {"records": json.dumps([record.to_dict() for record in records])}
     tune.report(said | {"gpu": own_gpu_name(), "fault": str(fault or "")})

@@ -82,6 +82,15 @@ class RunQueue:
     def take(self) -> Run | None:
         return heapq.heappop(self._ready)[-1] if self._ready else None
 
+    def take_like(self, first: Run, most: int, wanted: Callable[[Run], bool]) -> list[Run]:
+        """Up to `most` ready runs that can be trained in one group with `first`."""
+        company = first.job.company
+        alike = (e for e in self._ready if e[-1].job.company == company and wanted(e[-1]))
+        taken = {entry[2]: entry[-1] for entry in heapq.nsmallest(most, alike)}
+        self._ready = [entry for entry in self._ready if entry[2] not in taken]
+        heapq.heapify(self._ready)
+        return list(taken.values())
+
     def finish(self, run: Run, record: RunRecord) -> None:
         if run.parent and (parent := self.store.record(run.parent.key)):
             record = replace(record, parent_seconds=parent.seconds)

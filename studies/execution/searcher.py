@@ -31,6 +31,7 @@ LOST_WORKERS_PER_RUN = 6  # more, and the run itself is the likely cause
 RECOUNT_SECONDS = 5
 # A short run is over in the time that Tune takes for a trial, so one trial takes several.
 BUNDLE_SECONDS, BUNDLE_RUNS = 3, 32
+GROUP_SECONDS = 20  # heads gain from a larger group, but a stop loses all of it
 
 TUNE_SETTINGS = {
     "TUNE_MAX_PENDING_TRIALS_PG": "10000",  # the searcher sets the real limit
@@ -121,6 +122,10 @@ class StudySearcher(Searcher):
         """The run and the short ones after it, leaving the other workers their share."""
         bundle, seconds = [first], self._expected_seconds(first)
         most = min(BUNDLE_RUNS, 1 + self._queue.ready // self._limit())
+        if first.job.company and seconds < math.inf and not self._time_limit:
+            most = min(most, max(1, int(GROUP_SECONDS / max(seconds, 1e-3))))
+            bundle += self._queue.take_like(first, most - 1, lambda run: not self._losses[run.key])
+            seconds = sum(map(self._expected_seconds, bundle))
         while len(bundle) < most and (following := self._queue.peek()):
             if (seconds := seconds + self._expected_seconds(following)) > BUNDLE_SECONDS:
                 break

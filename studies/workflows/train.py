@@ -145,7 +145,8 @@ def _with_decision(
 
 
 def _calibrated(trained: Model, data: Dataset) -> tuple[list[Evaluation], dict[str, bytes]]:
-    model = trained.in_float32()
+    # A frozen encoder's features are cached already, in the precision that trained the head.
+    model = trained if trained.method.setting.recipe.finetune == "head" else trained.in_float32()
     logits = model.cached_logits(data.val)
     calibration = Calibration.fit(logits, data.val.labels, model.config.task, data.positive)
     kept = replace(trained, calibration=calibration, seen=Seen.of(data), probe=model.response())

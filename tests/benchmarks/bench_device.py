@@ -22,6 +22,7 @@ from evenhand.trainables.config import Backbone, Compute
 from evenhand.trainables.training.context import RunContext
 from evenhand.trainables.training.device import pick_device
 from evenhand.trainables.training.loop import Trainer
+from evenhand.trainables.training.steps import take_steps
 from tests.benchmarks import baseline
 from tests.support import make_config, make_split
 
@@ -128,7 +129,7 @@ def against_bare_step(work):
             loss = method.step(batch)
         loss.item()
 
-    seconds = {training._train_epoch: [], bare: []}
+    seconds = {lambda _: take_steps([training.begin_epoch()]): [], bare: []}
     for _ in range(4):  # in turns, so that both meet the same machine
         for epoch, taken in seconds.items():
             began = time.perf_counter()
@@ -143,7 +144,7 @@ def against_uncompiled(work):
     for _ in range(4):
         for compile, taken in seconds.items():
             training, began = our_training(work, compile), time.perf_counter()
-            training._train_epoch(0)
+            take_steps([training.begin_epoch()])
             taken.append(time.perf_counter() - began)
     return seconds[True][0], *(np.median(taken[1:]) for taken in seconds.values())
 

@@ -50,7 +50,7 @@ def write_study(folder, **keys):
 
 
 def really_train(job, store):
-    return worker.perform(job, store, lambda curve: None)
+    return worker.perform([job], store, lambda key, curve: None)[0]
 
 
 def pretend(job, store):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,6 +21,10 @@ EVALUATION_PIXELS = {"cpu": 1 << 18, "cuda": 1 << 23, "mps": 1 << 21}
 
 class Loader:
     """Makes batches of a split. Only those of the training split have labels."""
+
+    repeats = False  # whether the same indices always give the same batch, which runs can share
+    holds_features = False
+    _kept: "list[Batch] | None" = None
 
     def __init__(
         self,
@@ -49,9 +54,20 @@ class Loader:
 
     def plain_batches(self, indices: Tensor | None = None) -> Iterator["Batch"]:
         """These images, or all, in order and without augmentation."""
+        if indices is None and self._kept:
+            return iter(self._kept)
         indices = torch.arange(len(self)) if indices is None else indices
         parts = indices.split(self.evaluation_batch_size)
         return (Batch(self, part, training=False) for part in parts)
+
+    @contextmanager
+    def keeping_batches(self) -> Iterator[None]:
+        """Meanwhile the plain batches are made only once. Nobody may change them."""
+        before, self._kept = self._kept, list(self.plain_batches())
+        try:
+            yield
+        finally:
+            self._kept = before
 
     def view_of(self, batch: "Batch", augment: str | None) -> Tensor:
         """The batch under this augmentation, or with None as evaluation sees it."""
@@ -91,7 +107,12 @@ class Batch:
 
     @cached_property
     def images(self) -> Tensor:
-        return self.loader.view_of(self, self.loader.augment if self.training else None)
+        return self.loader.view_of(self, self.loader.augment) if self.training else self.plain
+
+    @cached_property
+    def plain(self) -> Tensor:
+        """The images without augmentation."""
+        return self.loader.view_of(self, None)
 
     def view(self, augment: str | None = None) -> Tensor:
         """Another random view, by the recipe's augmentation or `weak`, `strong`, `contrastive`."""

@@ -1,6 +1,6 @@
 """The network and the loaders of a run with `finetune: head`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -91,15 +91,19 @@ class FeatureLoaders:
     splits: Mapping[str, Split]
     networks: Networks
     _kept: dict[tuple[str, Views, bool], Tensor] = field(default_factory=dict)
+    _made: dict[Hashable, FeatureLoader] = field(default_factory=dict)
 
     def make(
         self, split: str, method: type[Method], recipe: Recipe, reduced: bool
     ) -> FeatureLoader:
-        wanted = cached_views(method, recipe, split)
-        features = {name: self._features(split, views, reduced) for name, views in wanted.items()}
-        labels = self.splits[split].labels if split == "train" else None
-        sealed = not method.blends_features
-        return FeatureLoader(labels, features, recipe.augment, self.networks.device, sealed)
+        """Runs that read the same features get the same loader, so they can share its batches."""
+        wanted, sealed = cached_views(method, recipe, split), not method.blends_features
+        if (key := (split, *wanted.items(), recipe.augment, sealed, reduced)) not in self._made:
+            features = {n: self._features(split, views, reduced) for n, views in wanted.items()}
+            labels = self.splits[split].labels if split == "train" else None
+            device = self.networks.device
+            self._made[key] = FeatureLoader(labels, features, recipe.augment, device, sealed)
+        return self._made[key]
 
     def _features(self, split: str, views: Views, reduced: bool) -> Tensor:
         if (split, views, reduced) not in self._kept:

@@ -19,7 +19,7 @@ class FeatureLoader(Loader):
     the array for evaluation. On a CPU they are not copied, so that workers share their memory.
     """
 
-    evaluation_batch_size = 4096
+    evaluation_batch_size, holds_features = 4096, True
 
     def __init__(
         self,
@@ -31,7 +31,7 @@ class FeatureLoader(Loader):
     ) -> None:
         self.augment, self.device, self._sealed = augment, device, sealed
         self.labels = None if labels is None else label_tensor(labels).to(device)
-        self._length = features[None].shape[1]
+        self._length, self.repeats = features[None].shape[1], len(features.get(augment, ())) == 1
         self._on_host = any(each.device.type != device.type for each in features.values())
         self._features = {
             name: (len(each), (each.cpu() if self._on_host else each).flatten(0, 1))

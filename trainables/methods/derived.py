@@ -91,6 +91,8 @@ class Derived(Method):
         augmented = batch.training and self.setting.recipe.stage2_features == "augmented"
         if augmented or isinstance(batch, GivenBatch):
             return self.net.features(batch.images)
+        if batch.loader.holds_features:
+            return self.net.features(batch.plain)
         return self.plain_features(batch.loader)[batch.indices]
 
     @torch.no_grad()

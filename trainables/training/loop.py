@@ -1,8 +1,8 @@
-"""The one training loop. It never asks which method it runs."""
+"""The one training loop. It trains a group of runs, and never asks which method a run has."""
 
 import math
-import time
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -14,15 +14,15 @@ from evenhand.analysis.metrics import Scores, detection_aurocs
 from evenhand.trainables.checkpoint_rules import rule_score
 from evenhand.trainables.config import RunConfig, Values
 from evenhand.trainables.data.dataset import EXTERNAL, class_positions
-from evenhand.trainables.data.loader import Loader, cut_into_batches
+from evenhand.trainables.data.loader import Loader
 from evenhand.trainables.methods.base import Method, Validation
 from evenhand.trainables.records import Epoch, RunRecord, Status
 from evenhand.trainables.training import diagnostics
 from evenhand.trainables.training.context import RunContext, run_precision
-from evenhand.trainables.training.device import configure, seed_everything
+from evenhand.trainables.training.device import configure
 from evenhand.trainables.training.history import History
 from evenhand.trainables.training.loss_scale import backward_pass
-from evenhand.trainables.training.optimizers import apply_schedule, lr_factor
+from evenhand.trainables.training.steps import Pass, Turn, take_steps
 
 LOOP_VERSION = 1  # raise it when results change, so that stored runs are not reused
 NON_FINITE = "events/non_finite_test_predictions"
@@ -43,7 +43,10 @@ class Outcome(RunRecord):
 
 
 class Trainer:
-    """Trains and scores one configuration. A derived method needs its trained `parent`."""
+    """Trains and scores one configuration. A derived method needs its trained `parent`.
+
+    A run that is `in_company` can be trained with others, by `train_group`.
+    """
 
     def __init__(
         self,
@@ -51,17 +54,21 @@ class Trainer:
         context: RunContext,
         parent: Method | None = None,
         rank_suspects: bool = False,
+        in_company: bool = False,
     ) -> None:
-        self._began = time.perf_counter()
         assert (parent is None) == (config.parent is None)
-        configure(config.compute)
+        if not in_company:  # a group is configured once
+            configure(config.compute)
         self.config, self.context, self.rank_suspects = config, context, rank_suspects
-        self.method = context.untrained(config, parent)
         self._float16 = run_precision(config, context.networks.device) == "float16"
         self._loaders: dict[str, Loader] = {}
-        self.method.train_loader = self._loader("train")
-        self.method.optimizers = self.method.make_optimizers() if self.method.epochs else []
+        self.turn = Turn(context.networks.device, in_company)
+        with self.turn:
+            self.method = context.untrained(config, parent)
+            self.method.train_loader = self._loader("train")
+            self.method.optimizers = self.method.make_optimizers() if self.method.epochs else []
         self.method._backward_pass = backward_pass(self._float16)
+        self._finite_weights: dict[str, Tensor] = {}
         self.history = History()
         self._chosen: Values = {}
         self._groups = self.method.setting.class_groups.cpu().numpy()
@@ -69,23 +76,33 @@ class Trainer:
         self._watched = diagnostics.watched_images(context.splits["train"])
 
     def run(self, after_epoch: Callable[["Trainer"], None] = lambda _: None) -> Outcome:
-        method, history = self.method, self.history
-        if not history.curve:
+        return train_group([self], after_epoch)[0]
+
+    def start(self) -> Outcome | None:
+        """Returns the outcome if there is nothing to train."""
+        if not self.history.curve:
             with torch.no_grad():
-                method.eval().start()
-        finite_weights = self._weights()
-        for epoch in range(len(history.curve), method.epochs):
-            loss = self._train_epoch(epoch)
-            if not (math.isfinite(loss) and self._evaluate(loss)):
-                method.load_state_dict(finite_weights)
-                return self._outcome("diverged")
-            finite_weights = self._weights()
-            if self.config.task.checkpoint == "best_val" and history.epochs("best_val") == [epoch]:
-                history.best_weights = finite_weights
-            if self.val_score() < dict(self.config.cutoffs).get(epoch + 1, -math.inf):
-                return self._outcome("pruned")
-            after_epoch(self)
-        return self._outcome("ok")
+                self.method.eval().start()
+        self._finite_weights = self._weights()
+        return self._outcome("ok") if len(self.history.curve) >= self.method.epochs else None
+
+    def begin_epoch(self) -> Pass:
+        about = len(self.history.curve), self._last_validation(), self._float16
+        return Pass(self.method, self.config, self._loader("train"), self.turn, *about)
+
+    def end_epoch(self, loss: float, after_epoch: Callable[["Trainer"], None]) -> Outcome | None:
+        """Scores the epoch. Returns the outcome if the run ends here."""
+        history, epoch = self.history, len(self.history.curve)
+        if not (math.isfinite(loss) and self._evaluate(loss)):
+            self.method.load_state_dict(self._finite_weights)
+            return self._outcome("diverged")
+        self._finite_weights = self._weights()
+        if self.config.task.checkpoint == "best_val" and history.epochs("best_val") == [epoch]:
+            history.best_weights = self._finite_weights
+        if (cutoff := dict(self.config.cutoffs).get(epoch + 1)) and self.val_score() < cutoff:
+            return self._outcome("pruned")
+        after_epoch(self)
+        return self._outcome("ok") if epoch + 1 == self.method.epochs else None
 
     def val_score(self) -> float:
         """The validation score under the task's rule, if the run ended now."""
@@ -104,29 +121,6 @@ class Trainer:
         for optimizer, saved in zip(self.method.optimizers, state["optimizers"], strict=True):
             optimizer.load_state_dict(saved)
         self.history = History.from_dict(state["history"])
-
-    def _train_epoch(self, epoch: int) -> float:
-        method, recipe, loader = self.method, self.config.recipe, self._loader("train")
-        seed_everything(self.config.seed, epoch + 1, self.config.parent is not None)
-        method.epoch, method.progress = epoch, epoch / method.epochs
-        method.events, method.selection = {}, None
-        method._backward_pass = backward_pass(self._float16)
-        with torch.no_grad():
-            method.eval().before_epoch(self._last_validation())
-            batches = cut_into_batches(method.sample().cpu(), recipe.batch_size)
-        method.train()
-        total = torch.zeros((), device=method.device)  # on the device, so that no step waits
-        epochs, attributes = method.epochs, vars(method)  # nn.Module.__setattr__ is slow
-        for number, indices in enumerate(batches):
-            attributes["progress"] = (epoch + number / len(batches)) / epochs
-            done, scale = method._lr_position_and_scale()
-            apply_schedule(method.optimizers, scale * lr_factor(recipe, done))
-            for optimizer in method.optimizers:
-                optimizer.zero_grad()
-            if self.config.compute.compile:
-                torch.compiler.cudagraph_mark_step_begin()
-            total += method.step(loader.batch(indices)).detach()
-        return total.item() / max(1, len(batches))
 
     def _evaluate(self, loss: float | None) -> bool:
         """Add the method's scores to the history. False if its predictions are not finite."""
@@ -241,7 +235,30 @@ class Trainer:
         return {name: value.clone() for name, value in self.method.state_dict().items()}
 
     def _seconds(self) -> float:
-        return self.history.seconds + time.perf_counter() - self._began
+        return self.history.seconds + self.turn.seconds
+
+
+def train_group(
+    runs: Sequence[Trainer], after_epoch: Callable[[Trainer], None] = lambda _: None
+) -> list[Outcome]:
+    """Train the runs side by side, an epoch at a time. Each ends as it would alone."""
+    outcomes: dict[Trainer, Outcome | None] = {}
+    with ExitStack() as shared:
+        for run in runs:
+            for split in {"val", "test"} & run.context.splits.keys() if len(runs) > 1 else ():
+                shared.enter_context(run._loader(split).keeping_batches())
+            with run.turn:
+                outcomes[run] = run.start()
+        while going := [run for run in runs if outcomes[run] is None]:
+            passes = []
+            for run in going:
+                with run.turn:
+                    passes.append(run.begin_epoch())
+            take_steps(passes)
+            for run, own in zip(going, passes, strict=True):
+                with run.turn:
+                    outcomes[run] = run.end_epoch(own.mean_loss, after_epoch)
+    return [outcome for outcome in outcomes.values() if outcome]
 
 
 @torch.no_grad()

@@ -6,14 +6,12 @@ from collections.abc import Callable, Iterable
 import torch
 from torch import Tensor, nn
 
-from evenhand.trainables.training.torch_internals import backward
-
 FIRST_SCALE = 2.0**16
 
 
 def backward_pass(float16: bool) -> Callable[[Tensor, Iterable[Tensor]], None]:
     """A function that takes a loss and the tensors that learn, and adds to their gradients."""
-    return LossScale().backward if float16 else lambda loss, _: backward(loss)
+    return LossScale().backward if float16 else lambda loss, _: loss.backward()
 
 
 class LossScale:

@@ -1,7 +1,7 @@
 """All that Evenhand uses of torch's private parts. A test fails when they move.
 
-A step of a linear head is so little arithmetic that the Python around torch's backward pass and
-its optimizers costs as much. On a CPU, these call the same kernels in the same order without it.
+A step of a linear head is so little arithmetic that the Python around torch's optimizers costs as
+much. On a CPU, these call the same kernels in the same order without it.
 """
 
 from contextlib import AbstractContextManager
@@ -11,15 +11,6 @@ import torch
 from torch.optim import Optimizer
 
 _ONE = torch.ones(())
-
-
-def backward(loss: torch.Tensor) -> None:
-    """`loss.backward()`."""
-    if loss.is_cpu and loss.ndim == 0 and loss.dtype is _ONE.dtype:
-        engine = torch.autograd.Variable._execution_engine
-        engine.run_backward((loss,), (_ONE.clone(),), False, False, (), True, True)
-    else:
-        loss.backward()
 
 
 class _Direct(Optimizer):

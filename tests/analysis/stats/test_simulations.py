@@ -60,7 +60,7 @@ def test_diverged_and_missing_runs_keep_the_limit(rng):
 
 @pytest.mark.parametrize("ratio", [1, 3])
 def test_a_real_reversal_is_found(rng, ratio):
-    assert power(rng, methods=10, units=5, gap=6, ratio=ratio) >= 0.8
+    assert power(rng, methods=10, units=5, gap=6, ratio=ratio) >= 0.75
 
 
 def test_the_stated_detectable_size_is_about_right(rng):

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -10,10 +11,17 @@ from ray import tune
 from evenhand import run_study
 from evenhand.studies.execution import executor, searcher
 from evenhand.studies.results.folder import read_status
-from evenhand.trainables import trainable
+from evenhand.trainables import job, trainable
 from evenhand.trainables.job_files import StoreError
+from evenhand.trainables.methods.registry import registered
 from evenhand.trainables.records import Epoch
-from tests.studies.support import InlineStudy, assert_same_tables, pretend, write_study
+from tests.studies.support import (
+    InlineStudy,
+    assert_same_tables,
+    pretend,
+    really_train,
+    write_study,
+)
 
 
 class WorkerDied(Exception):
@@ -49,7 +57,11 @@ def run(tmp_path, monkeypatch):
     monkeypatch.setattr("evenhand.analysis.report.build.report_files", lambda study: {})
 
     def run(perform, **keys):
-        monkeypatch.setattr(trainable, "perform", perform)
+        def each(jobs, store, report):
+            return [perform(job, store, partial(report, job.key)) for job in jobs]
+
+        if perform:
+            monkeypatch.setattr(trainable, "perform", each)
         run_study(write_study(tmp_path, **keys), tmp_path / "out", quiet=True)
         return per_tuner
 
@@ -122,3 +134,18 @@ def test_a_run_past_its_time_limit_fails_without_another_try(run, tmp_path, monk
     (traceback,) = read_status(tmp_path / "out").failures.values()
     assert "run_time_limit" in traceback.read_text()
     assert limits == [1e-6]
+
+
+def test_heads_go_in_groups_and_an_error_stays_with_its_run(run, tmp_path, monkeypatch):
+    def criterion(method, logits, labels):
+        raise RuntimeError("Boom")
+
+    sizes, train_group = [], job.train_group
+    monkeypatch.setattr(job, "train_group", lambda r, a: sizes.append(len(r)) or train_group(r, a))
+    monkeypatch.setattr(registered()["la"], "criterion", criterion)
+    keys = {"methods": ["erm", "la", "seql", "rs", "crt"], "search": {"trials": 6}}
+    run(None, recipe={"finetune": "head", "augment": "none", "epochs": 2, "batch_size": 16}, **keys)
+    assert max(sizes) >= 8
+    alone = InlineStudy(tmp_path / "small.yaml", tmp_path / "alone", really_train)
+    assert_same_tables(tmp_path / "out", alone.out)
+    assert set(alone.table("trials").query("status == 'failed'")["method"]) == {"la"}

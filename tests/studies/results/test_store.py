@@ -154,15 +154,15 @@ def test_a_full_disk_stops_the_study_and_loses_nothing(tmp_path, monkeypatch):
 
 def test_a_long_run_resumes_from_its_last_saved_epoch(tmp_path, monkeypatch):
     keys = {"methods": ["elr"], "save_every": 0, "recipe": {"epochs": 4}, **FIXED_ONLY}
-    whole, trained, train_epoch = really(tmp_path, "whole", **keys), [], Trainer._train_epoch
+    whole, trained, train_epoch = really(tmp_path, "whole", **keys), [], Trainer.begin_epoch
 
-    def die_once(training, epoch):
-        trained.append(epoch)
+    def die_once(training):
+        trained.append(len(training.history.curve))
         if trained == [0, 1, 2]:
             raise KeyboardInterrupt
-        return train_epoch(training, epoch)
+        return train_epoch(training)
 
-    monkeypatch.setattr(Trainer, "_train_epoch", die_once)
+    monkeypatch.setattr(Trainer, "begin_epoch", die_once)
     with pytest.raises(KeyboardInterrupt):
         really(tmp_path, **keys)
     assert_same_tables(really(tmp_path, **keys).out, whole.out)
