@@ -10,6 +10,11 @@ from torch.nn import functional as F
 from evenhand.trainables.methods.base import Method
 
 
+def unit_product(features: Tensor, rows: Tensor) -> Tensor:
+    """The products of unit-length features with `rows`. Dividing afterwards divides far less."""
+    return F.linear(features, rows) / features.norm(dim=-1, keepdim=True).clamp(min=1e-12)
+
+
 class CosineHead(nn.Module):
     """Logits are `scale` times the cosine between the features and each class's row."""
 
@@ -20,7 +25,7 @@ class CosineHead(nn.Module):
         self.weight = nn.Parameter(F.normalize(torch.empty(num_classes, width).uniform_(-1, 1)))
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.scale * F.linear(F.normalize(features, dim=-1), F.normalize(self.weight))
+        return self.scale * unit_product(features, F.normalize(self.weight))
 
 
 def class_balanced_weights(counts: Tensor, beta: float) -> Tensor:

@@ -5,9 +5,6 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy.special import softmax
 from scipy.stats import truncnorm
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 from evenhand.trainables.data.cuts import keep_per_class
 from evenhand.trainables.data.dataset import Split
@@ -42,6 +39,11 @@ def instance(rate: float, train: Split, num_classes: int, rng: np.random.Generat
     features = np.concatenate(
         [pixels.reshape(len(pixels), -1) for pixels, _ in _thumbnails(sample, INSTANCE_SIDE)]
     )
+    # Imported late, since it takes most of a second.
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
     classifier = make_pipeline(StandardScaler(), LogisticRegression(C=0.01, max_iter=1000))
     classifier.fit(features, sample.labels)
 

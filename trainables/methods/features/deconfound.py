@@ -6,6 +6,7 @@ from torch.nn import functional as F
 
 from evenhand.trainables.data.loader import Batch
 from evenhand.trainables.methods.base import Method, register
+from evenhand.trainables.methods.parts import unit_product
 
 
 @register(
@@ -41,7 +42,9 @@ class Deconfound(Method):
         chunks = zip(*(part.tensor_split(self.params["chunks"], -1) for part in parts), strict=True)
         effects = []
         for feature, drift, weight in chunks:
-            unit, direction = F.normalize(feature), F.normalize(drift, dim=0)
-            direct = unit - removal * (unit @ direction)[:, None] * direction
-            effects.append(direct @ weight.T / (weight.norm(dim=1) + self.params["norm_offset"]))
+            rows = weight / (weight.norm(dim=1, keepdim=True) + self.params["norm_offset"])
+            if removal:  # taking the direction out of each row takes it out of every product
+                direction = F.normalize(drift, dim=0)
+                rows = rows - removal * (rows @ direction)[:, None] * direction
+            effects.append(unit_product(feature, rows))
         return self.params["scale"] * torch.stack(effects).mean(0)

@@ -1,5 +1,7 @@
 """Training on blends of two images."""
 
+from functools import partial
+
 import torch
 from torch import Tensor
 
@@ -18,8 +20,10 @@ class Mixing(Method):
         images, share = batch.images, draw_beta(self.params["mixup_alpha"])
         partners = torch.randperm(len(batch), device=self.device)
         features = self.net.features(images[partners].lerp(images, share))
-        own = self.objective(features, batch.labels)
-        return share * own + (1 - share) * self.objective(features, batch.labels[partners])
+        loss = partial(self.objective, features)
+        if type(self).objective is Method.objective:  # then both labels can use the same logits
+            loss = partial(self.criterion, self.net.head(features))
+        return share * loss(batch.labels) + (1 - share) * loss(batch.labels[partners])
 
 
 @register("mixup", "features", "Zhang et al. 2018, mixup: Beyond Empirical Risk Minimization")
