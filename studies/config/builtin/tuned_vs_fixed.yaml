@@ -3,14 +3,14 @@ name: tuned_vs_fixed
 description: Do methods for long tails and for noisy labels keep their ranks once all are tuned?
 tasks:
   long_tailed:
-    data: {name: digits, shares: [0.5, 0.2, 0.3]}
+    data: {name: digits, shares: [0.5, 0.3, 0.2]}
     max_train: 3000  # keeps a first real study short; `null` takes every image
     imbalance: 50
   noisy:
-    # Half of the validation labels are wrong too, so the search needs more of them.
-    data: {name: digits, shares: [0.35, 0.35, 0.3]}
+    # Validation labels are wrong as often, so the search needs more of them.
+    data: {name: digits, shares: [0.4, 0.4, 0.2]}
     max_train: 3000
-    noise: {kind: symmetric, rate: 0.5}
+    noise: {kind: symmetric, rate: 0.4}
     methods: [erm, small_loss]
 methods: [erm, focal, balanced_softmax]
 backbones: [mlp]
