@@ -14,6 +14,7 @@ from tests.manual import ROOT, blocks, commands
 from tests.studies.processes import PATIENCE
 
 SMALL = ["--trials", "2", "--seeds", "2", "--epochs", "1", "--methods", "erm,posthoc_la"]
+SMALL += ["--set", "search.repeats=1"]
 PIP = [sys.executable, "-m", "pip"]
 
 

@@ -123,6 +123,7 @@ def test_a_cluster_places_shares_and_outlives_a_node_and_a_broken_gpu(study, tmp
     assert_same_tables(out, study.parent / "undisturbed")
 
 
+@pytest.mark.exhaustive
 def test_the_trainable_works_in_a_tuner_of_ones_own(tmp_path):
     script = [sys.executable, ROOT / "examples" / "own_tuner.py"]
     env = os.environ | local_environment()

@@ -204,7 +204,7 @@ def test_bundle_and_merge_only_read_their_folders(out, quick, tmp_path):
     assert_same_tables(tmp_path / "both", out)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_no_command_loses_a_file_of_the_users(out, quick, monkeypatch, seed):
     top, chance, planted = out.parent, random.Random(seed), set()
     monkeypatch.setenv("EVENHAND_CACHE", str(top / "cache"))

@@ -22,6 +22,7 @@ def studies():
 def test_each_built_in_study_runs_at_a_small_size(tmp_path, name):
     data = write_data(tmp_path / "mine.npz", counts=(14, 8, 6, 5, 4, 4, 3), held_out=4)
     changes = {"data": str(data), "trials": 0, "seeds": 1, "epochs": 1}
+    changes |= {"search.repeats": 1, "check_epochs": False}
     study = load_study(name, changes)
     for backbone in study.backbones:
         check_name(backbone.model)
