@@ -65,6 +65,7 @@ def test_every_method_has_a_space_and_a_paper():
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.exhaustive
 def test_runs_on_a_cnn_or_says_that_it_needs_a_transformer(name):
     if name in NEED_A_TRANSFORMER:
         with pytest.raises(InputError, match="Use a transformer"):
