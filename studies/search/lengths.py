@@ -14,6 +14,7 @@ import numpy as np
 
 from evenhand.analysis.manifest import LengthRecord
 from evenhand.studies.config.cells import Cell, PreparedStudy
+from evenhand.studies.config.schema import SEEDS_PER_REPEAT
 from evenhand.studies.search.entries import FinalRun
 from evenhand.studies.search.runs import Run, RunFactory
 from evenhand.trainables.config import Checkpoint, Values, stated_rate
@@ -186,7 +187,8 @@ def check(
     ended = [(e, run) for e, run in finals if e.arm == arm and e.record and e.record.status == "ok"]
     # Runs of different repeats come first, since they differ in more than their seed.
     seeds = sorted(
-        {e.seed: (e.seed % 1000, e.repeat) for e, _ in ended}.items(), key=lambda s: s[1]
+        {e.seed: (e.seed % SEEDS_PER_REPEAT, e.repeat) for e, _ in ended}.items(),
+        key=lambda s: s[1],
     )
     baseline = cells[0].task.baseline.name if cells[0].task.baseline else ""
     changes, keys = dict[str, list[float]](), list[str]()

@@ -31,17 +31,13 @@ def load_task(task: Task, source: Dataset | None = None) -> tuple[Dataset, dict[
         data = add_outliers(data, task.ood)
     # Before any cut, so that every repeat tests the same images.
     data = handle_leaks(data, task.leaks == "drop", "test")
-    # The first draw's counts set the long tail, so that the same classes are rare in every repeat.
-    seed = task.data_seed
-    counts = _subsample(data, task, np.random.default_rng([seed, 0])).train.class_counts(
-        len(data.classes)
-    )
+    first, seed = data, task.data_seed
     if task.draw:
         seed = int(np.random.SeedSequence([seed, task.draw]).generate_state(1)[0])
         data = _redivided(data, np.random.default_rng([seed, 3])) if data.own_validation else data
     data = handle_leaks(data, task.leaks == "drop", "val")
     data = _subsample(data, task, np.random.default_rng([seed, 0]))
-    data = _long_tail(data, task, counts, np.random.default_rng([seed, 1]))
+    data = _long_tail(data, task, first, np.random.default_rng([seed, 1]))
     data = _validation(data, task, np.random.default_rng([seed, 2]))
     if len(data.train) < 2:
         raise InputError("The training split needs at least two images.")
@@ -93,11 +89,13 @@ def _subsample(data: Dataset, task: Task, generator: np.random.Generator) -> Dat
 
 
 def _long_tail(
-    data: Dataset, task: Task, counts: np.ndarray, generator: np.random.Generator
+    data: Dataset, task: Task, first: Dataset, generator: np.random.Generator
 ) -> Dataset:
     if task.imbalance is None:
         return data
-    counts = cuts.pareto_counts(counts, task.imbalance)
+    # The first draw's counts set the long tail, so that the same classes are rare in every repeat.
+    first = _subsample(first, task, np.random.default_rng([task.data_seed, 0]))
+    counts = cuts.pareto_counts(first.train.class_counts(len(data.classes)), task.imbalance)
     reached = counts.max() / counts[counts > 0].min()
     step = (
         f"Cut the training split to a long tail of imbalance {task.imbalance:g}: {counts.sum():,} "
