@@ -24,6 +24,8 @@ QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.CRITIC
 NO_CALLS_HOME = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_USAGE_STATS_REPORT_URL": ""}
 # Each run takes its memory anew. In large pages that costs a tenth of the page faults.
 HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
+# Tune's workers have an environment of their own, so Ray's early ones would never be used.
+NO_IDLE_WORKERS = {"RAY_enable_worker_prestart": "0", "RAY_prestart_worker_first_driver": "0"}
 
 
 @contextlib.contextmanager
@@ -97,7 +99,7 @@ def _start(cpus: int | None) -> None:
 
     ray_internals.listen_on_loopback()
     options: dict[str, Any] = {"include_dashboard": False, "object_store_memory": 200 << 20}
-    with environment({} if "GLIBC_TUNABLES" in os.environ else HUGE_PAGES):
+    with environment(NO_IDLE_WORKERS | ({} if "GLIBC_TUNABLES" in os.environ else HUGE_PAGES)):
         ray.init("local", num_cpus=cpus, **options, **QUIET)
 
 
