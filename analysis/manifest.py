@@ -69,6 +69,7 @@ class CellRecord:
     uses_noise_rate: bool = False
     parent_epochs: int = 0
     epochs: int = 0
+    function: bool = False  # a user's own training code, which gets nothing else of the recipe
     recipe: dict[str, Any] = field(default_factory=dict)
     changed: list[str] = field(default_factory=list)  # recipe keys in effect and not at default
     fixed: dict[str, Any] = field(default_factory=dict)
@@ -138,6 +139,9 @@ class Manifest:
     defaults: dict[str, Any] = field(default_factory=dict)  # the ranges that the folder began with
     lengths: list[LengthRecord] = field(default_factory=list)
     chosen_repeats: int | None = None  # under `repeats: auto`, once the first three have ended
+    sensitivity: list[dict[str, Any]] = field(default_factory=list)  # a parameter's sweep, by run
+    # For each task and backbone with frozen features: their `images` and one worker's `seconds`.
+    encoding: dict[str, dict[str, float]] = field(default_factory=dict)
 
     @property
     def tie_margin(self) -> float:
@@ -191,6 +195,8 @@ class Manifest:
             record.get("defaults") or {},
             [_read(LengthRecord, each) for each in record.get("lengths", ())],
             record.get("chosen_repeats"),
+            record.get("sensitivity") or [],
+            record.get("encoding") or {},
         )
 
 

@@ -22,9 +22,11 @@ if TYPE_CHECKING:
     from evenhand.studies.workflows.export import export
     from evenhand.studies.workflows.folders import bundle, merge, report, status
     from evenhand.studies.workflows.listings import available
+    from evenhand.studies.workflows.open_study import open_study
     from evenhand.studies.workflows.plan import plan
     from evenhand.studies.workflows.predict import predict
     from evenhand.studies.workflows.run_study import run_study
+    from evenhand.studies.workflows.track import track
     from evenhand.studies.workflows.train import train
     from evenhand.trainables.errors import InputError
     from evenhand.trainables.methods.base import Method
@@ -48,6 +50,8 @@ _MODULES = {
     "studies.workflows.export": ("export",),
     "studies.workflows.folders": ("bundle", "merge", "report", "status"),
     "studies.workflows.listings": ("available",),
+    "studies.workflows.open_study": ("open_study",),
+    "studies.workflows.track": ("track",),
     "studies.workflows.plan": ("plan",),
     "studies.workflows.predict": ("predict",),
     "studies.workflows.run_study": ("run_study",),

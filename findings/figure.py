@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from runs import BASELINE, DEEP, HAM, NOISY_HAM, NOISY_PBC, PBC, Runs
 
-from evenhand.analysis.report.drawing import BLUE, FAINT, GREY, INK, ORANGE, add_legend
+from evenhand.analysis.report.drawing import BLUE, GREY, INK, ORANGE
 
 LOOKS: dict[str, dict[str, Any]] = {
     "fixed": {"color": GREY, "marker": "s", "ms": 3},
@@ -27,7 +28,7 @@ def draw_leads(axes: Axes, runs: Runs) -> None:
     axes.set_yticks(rows, runs.rivals, size=8)
     axes.set_yticks(rows - 0.5, minor=True)
     axes.tick_params(axis="y", which="both", length=0)
-    axes.grid(axis="y", which="minor", color=FAINT, lw=0.5)
+    axes.grid(axis="y", which="minor", color="0.88", lw=0.5)
     axes.set(title=runs.title, ylim=(len(rows) - 0.5, -0.5))
 
 
@@ -41,5 +42,10 @@ def leads_figure() -> Figure:
         for axes, runs in zip(panels, tasks, strict=True):
             draw_leads(axes, runs)
         panels[-1].set_xlabel(f"lead over {BASELINE}, in points")
-    add_legend(figure, LOOKS, loc="outside upper center", ncols=len(LOOKS))
+    figure.legend(
+        [Line2D([], [], **look) for look in LOOKS.values()],
+        LOOKS,
+        loc="outside upper center",
+        ncols=len(LOOKS),
+    )
     return figure

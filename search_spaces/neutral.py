@@ -24,6 +24,7 @@ RECIPE: dict[str, Any] = {
     "warmup": 0.0,
     "layer_decay": 1.0,
     "drop_path": 0.0,
+    "ema": None,
 }
 _SHARED_SCHEDULE = {"pretrain_lr_scale": 1.0, "restart_schedule": False}
 _WHOLE_BATCHES = {"batch_divisor": 1, "least_ramp_steps": 0}

@@ -35,3 +35,6 @@ for _mode, (_adam, _sgd) in _RATES.items():
 for _optimizer in ("adam", "sgd", "nesterov"):
     RECIPE_RANGES[f"weight_decay/{_optimizer}/head"] = Range(0, 1e-5, 1, "log")
 RECIPE_RANGES["weight_decay/adamw/head"] = Range(0, 1e-3, 30, "log")
+# `linear_probe` trains a head alone, though its `finetune` is `full`.
+for _name in [name for name in RECIPE_RANGES if name.endswith("/head")]:
+    RECIPE_RANGES[_name.replace("/head", "/probe")] = RECIPE_RANGES[_name]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -52,3 +53,11 @@ def written(keys: Mapping[str, Any]) -> str:
         dict(keys), default_flow_style=True, sort_keys=False, allow_unicode=True, width=1 << 20
     )
     return f"`{text.strip()[1:-1]}`"
+
+
+def extra(module: str, name: str) -> Any:
+    """Imports a module that comes with the optional extra `name`."""
+    try:
+        return import_module(module)
+    except ImportError:
+        raise InputError(f"This needs {module}: run `pip install 'evenhand[{name}]'`.") from None

@@ -38,6 +38,7 @@ from evenhand.trainables.records import Curve, RunRecord
 from evenhand.trainables.training.context import RunContext
 from evenhand.trainables.training.device import configure, pick_device
 from evenhand.trainables.training.diagnostics import suspect_table
+from evenhand.trainables.training.function_trainer import make_trainer
 from evenhand.trainables.training.loop import Outcome, Trainer, train_group
 from evenhand.trainables.user_code.faults import blame
 from evenhand.trainables.user_code.trust import permission
@@ -57,14 +58,15 @@ class Inputs:
     weights: str | None
     features: tuple[tuple[str, Views, str], ...] = ()  # split, views, file
     probe: tuple[float, ...] = ()  # the encoder's output for a fixed image, on the driver
+    pixels: bool = False  # the run reads the images beside their features
 
     @property
     def files(self) -> list[str]:
         """The files to stage. A run on features reads neither the images nor the weights."""
-        labels = [file for *_, file in self.splits]
+        labels, images = ([split[place] for split in self.splits] for place in (2, 1))
         if self.features:
-            return labels + [file for *_, file in self.features]
-        return [*labels, *(file for _, file, _ in self.splits), *filter(None, [self.weights])]
+            return labels + images * self.pixels + [file for *_, file in self.features]
+        return [*labels, *images, *filter(None, [self.weights])]
 
 
 @dataclass(frozen=True)
@@ -135,7 +137,9 @@ def perform(jobs: Sequence[Job], exchange: Exchange, report: Report) -> list[Run
             said += f"\n{blame(error, files)}\n"
         return [RunRecord.failure(said, time.perf_counter() - began, device.type)]
     records = [outcomes.pop(job.key).record() for job in jobs]
-    if not first.inputs.features:  # a head holds too little memory to be worth the time
+    if (
+        first.inputs.pixels or not first.inputs.features
+    ):  # a head holds too little memory to be worth the time
         _release_gpu_memory()
     return records
 
@@ -162,7 +166,7 @@ def _train(
     job_of = {}
     for job in jobs:
         parent = _parent(job, context, exchange, report) if job.parent_key else None
-        trainer = Trainer(job.config, context, parent, job.rank_suspects, len(jobs) > 1)
+        trainer = make_trainer(job.config, context, parent, job.rank_suspects, len(jobs) > 1)
         # A damaged state costs only time: the run starts again.
         if (saved := exchange.read(state_file(job.key))) and intact_zip(saved):
             trainer.restore(torch.load(io.BytesIO(saved), map_location="cpu", weights_only=True))
@@ -173,7 +177,7 @@ def _train(
         job = job_of[trainer]
         if len(trainer.history.curve) == trainer.method.epochs:
             return
-        if time.monotonic() - saved_at[trainer] >= job.save_every:
+        if trainer.resumes and time.monotonic() - saved_at[trainer] >= job.save_every:
             torch.save(trainer.state(), buffer := io.BytesIO())
             exchange.write(state_file(job.key), buffer.getvalue())
             saved_at[trainer] = time.monotonic()

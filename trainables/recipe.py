@@ -69,6 +69,8 @@ class Recipe(Section):
         layer_decay: Each block's learning rate is this times that of the block above it.
         drop_path: The chance that the last block's branch is skipped. It falls to 0 at the first
             block.
+        ema: The decay for each step of a moving average of the weights, such as 0.999. That average
+            is then what is scored and kept.
     """
 
     # These two come first, since the ranges of the next two follow them.
@@ -97,6 +99,7 @@ class Recipe(Section):
     warmup: float = _key(0.0, searchable=True)
     layer_decay: float = _key(1.0, searchable=True, acts=lambda recipe: recipe.finetune != "head")
     drop_path: float = _key(0.0, searchable=True, acts=lambda recipe: recipe.finetune != "head")
+    ema: float | None = _key(None, transferred=False)
 
     def __post_init__(self) -> None:
         if not self.lr > 0:
@@ -116,6 +119,8 @@ class Recipe(Section):
             )
         self._require("layer_decay", 0.01, 1)
         self._require("drop_path", 0, 0.9)
+        if self.ema is not None and not 0 <= self.ema < 1:
+            raise ValueError(f"ema is a decay from 0 to below 1, such as 0.999, not {self.ema:g}")
 
     def effective_changes(self, roles: frozenset[Role]) -> dict[str, Any]:
         """The keys that are not at their default, and that affect a method of these roles."""

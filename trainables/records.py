@@ -16,17 +16,22 @@ class Epoch:
     val: float
     test: float | None = None  # None for a trial
     figures: Mapping[str, float] = field(default_factory=dict)  # diagnostics, by TensorBoard tag
+    seconds: float | None = field(default=None, compare=False)  # since the run began
+
+    def tagged(self) -> dict[str, float]:
+        """As TensorBoard and the trackers name its values."""
+        own = {"train/loss": self.loss, "validation/score": self.val, "test/score": self.test}
+        return {tag: value for tag, value in own.items() if value is not None} | {**self.figures}
 
     def to_dict(self) -> dict[str, Any]:
-        test = {} if self.test is None else {"test": self.test}
-        return {"epoch": self.epoch, "loss": self.loss, "val": self.val, **test, **self.figures}
+        known = {k: v for k in ("test", "seconds") if (v := getattr(self, k)) is not None}
+        return {"epoch": self.epoch, "loss": self.loss, "val": self.val, **known, **self.figures}
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Self:
         rest = dict(values)
-        return cls(
-            rest.pop("epoch"), rest.pop("loss"), rest.pop("val"), rest.pop("test", None), rest
-        )
+        own = rest.pop("epoch"), rest.pop("loss"), rest.pop("val"), rest.pop("test", None)
+        return cls(*own, rest, rest.pop("seconds", None))
 
 
 Curve = list[Epoch]

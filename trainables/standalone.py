@@ -9,6 +9,7 @@ from evenhand.trainables.config import RunConfig
 from evenhand.trainables.data.dataset import Dataset
 from evenhand.trainables.training.context import RunContext
 from evenhand.trainables.training.device import configure, pick_device
+from evenhand.trainables.training.function_trainer import make_trainer
 from evenhand.trainables.training.loop import Outcome, Trainer
 
 
@@ -29,7 +30,7 @@ def train_with_parent(
 ) -> Outcome:
     parent_config = config.parent_config()
     parent = Trainer(parent_config, context).run(after_epoch) if parent_config else None
-    trainer = Trainer(config, context, parent.method if parent else None, rank_suspects)
+    trainer = make_trainer(config, context, parent.method if parent else None, rank_suspects)
     outcome = trainer.run(after_epoch)
     if parent and parent.status == "diverged":
         return replace(outcome, status="diverged")

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from evenhand.analysis.folder import RULES
-from evenhand.analysis.metrics import GROUP_METRICS, METRICS
+from evenhand.analysis.metrics import GROUP_METRICS, GROUPS, METRICS
 from evenhand.analysis.report import words
 from evenhand.analysis.report.table import (
     MAX_MATRIX,
@@ -28,7 +28,7 @@ from evenhand.analysis.report.words import (
 from evenhand.analysis.stats.findings import Findings
 from evenhand.analysis.stats.reversals import OUTCOMES
 
-MAX_PAIRS = 20
+MAX_PAIRS, LONG_TAIL = 20, 2
 MARKS = "The best is bold, and * marks those that it leads beyond noise."
 
 TableMaker = Callable[[Findings], Iterator[Table]]
@@ -174,30 +174,26 @@ def metrics(found: Findings) -> Iterator[Table]:
         return
     note = "Mean in percent (rank). Tau compares the column's order with the main ranking's."
     oracle = " The oracle picks its epoch on test data: it is no fair score and ranks nothing here."
+    counts = found.task.counts.get("train") or [0]
+    # Head and tail mean nothing where the classes are of about one size.
+    by_size = not max(counts) or max(counts) >= LONG_TAIL * min(counts)
+    general = [name for name in METRICS if by_size or name not in (*GROUPS, "group_accuracy")]
     kinds = (
-        (METRICS, "Other metrics", note + " A metric that is undefined here is left out."),
-        (GROUP_METRICS, "AUROC and AUPRC by class size", note),
-        (RULES, "Checkpoint rules", note + oracle),
+        (general, "Other metrics", note),
+        (list(GROUP_METRICS) * by_size, "AUROC and AUPRC by class size", note),
+        (list(RULES), "Checkpoint rules", note + oracle),
     )
+    arm, by_metric = found.last.name, found.metrics.groupby("metric", sort=False)
     for names, title, text in kinds:
-        for arm in dict.fromkeys([found.last.name, found.first.name]):
-            columns = {("", "method"): [*found.order, "tau"]}
-            for name, rows in found.metrics[found.metrics["arm"] == arm].groupby(
-                "metric", sort=False
-            ):
-                if name in names:
-                    shown = (
-                        (lambda r: f"{percent(r.mean)} ({r.rank})")
-                        if name != "score_oracle"
-                        else (lambda r: percent(r.mean))
-                    )
-                    tau = number(rows["tau"].iloc[0])
-                    columns["", words.metric_name(name)] = [
-                        *method_column(found.order, rows)(shown),
-                        tau,
-                    ]
-            if len(columns) > 1:
-                yield Table("metrics", f"{title}, {arm}", columns, text)
+        columns = {("", "method"): [*found.order, "tau"]}
+        for name, rows in ((name, rows[rows["arm"] == arm]) for name, rows in by_metric):
+            if name in names and len(rows):
+                form = "{}" if name == "score_oracle" else "{} ({})"
+                cells = method_column(found.order, rows)
+                shown = cells(lambda r, form=form: form.format(percent(r.mean), r.rank))
+                columns["", words.metric_name(name)] = [*shown, number(rows["tau"].iloc[0])]
+        if len(columns) > 1:
+            yield Table("metrics", f"{title}, {arm}", columns, text)
 
 
 @shown_under("metrics")
@@ -229,7 +225,9 @@ def search(found: Findings) -> Iterator[Table]:
         if found.compute["parameters"].notna().any():
             columns["parameters", "all"] = cells(lambda r: words.millions(r.parameters))
             columns["parameters", "trained"] = cells(lambda r: words.millions(r.trained_parameters))
-        note = "A derived method's times include its parent's."
+        if found.compute["encoding_seconds"].notna().any():
+            columns["", "encoding, once"] = cells(lambda r: duration(r.encoding_seconds))
+        note = " ".join(_compute_notes(found))
         yield from _by_method(found, "compute", "Compute", columns, note)
     if len(values := found.hyperparameters):
         by_method: dict[str, list[str]] = {}
@@ -248,6 +246,19 @@ def search(found: Findings) -> Iterator[Table]:
         )
         columns = {("", "method"): found.order, ("", "best values"): shown}
         yield Table("hyperparameters", "Which hyperparameters mattered", columns, note, 2)
+
+
+def _compute_notes(found: Findings) -> Iterator[str]:
+    manifest, cells = found.study.manifest, found.cells.values()
+    if hardware := manifest.compute.get("hardware"):
+        threads = words.counted(manifest.compute.get("threads", 1), "thread")
+        yield f"Wall times of one worker, with {threads}, on {hardware}."
+    if encoding := manifest.encoding.get(found.block.title):
+        yield f"All methods share one encoding of {encoding['images']:,} images, in all repeats."
+    if any(cell.parent for cell in cells):
+        yield "A derived method's times include its parent's."
+    if own := words.listed(cell.method for cell in cells if cell.function):
+        yield f"Evenhand cannot count the parameters of your own code: {own}."
 
 
 @shown_under("errors")
@@ -287,7 +298,7 @@ def errors(found: Findings) -> Iterator[Table]:
 def _by_method(
     found: Findings, name: str, title: str, columns: dict[tuple[str, str], list[str]], note: str
 ) -> Iterator[Table]:
-    if columns:
+    if columns := {head: cells for head, cells in columns.items() if {*cells} != {MISSING}}:
         yield Table(name, title, {("", "method"): found.order} | columns, note)
 
 

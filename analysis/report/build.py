@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import pandas as pd
 
@@ -19,12 +20,13 @@ from evenhand.analysis.report import (
     protocol,
     references,
     selection,
+    sensitivity,
     settling,
     study_tables,
     sweeps,
     verdict,
 )
-from evenhand.analysis.report.drawing import Album
+from evenhand.analysis.report.drawing import Album, Plot
 from evenhand.analysis.report.panel import TEMPLATES, Panel
 from evenhand.analysis.report.summary import summarise
 from evenhand.analysis.report.table import Table
@@ -37,13 +39,57 @@ from evenhand.analysis.stats.sweeps import Series, find_series
 PAGE = "report.html"
 OUTPUTS = (PAGE, "rankings.csv", "reversals.csv", "tables/", "figures/")
 MAX_SECTIONS = 60
-FIGURES: dict[str, Callable[[Any], Any]] = {
-    "slope": figures.slope,
-    "budget": figures.budget,
-    "calibration": figures.calibration,
-    "ood": figures.slope,
-    "sweep": sweeps.sweep,
+OPEN_FIGURES = 2  # on the first screen
+FIGURES = figures.PLOTS | {
+    "ood": figures.PLOTS["scores"],
+    "sweep": Plot(sweeps.sweep),
+    "sensitivity": sensitivity.PLOT,
 }
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """All statistics of a study."""
+
+    found: list[Findings]
+    scored: list[Findings]  # those with a score
+    detections: list[Detection]
+    series: list[Series]
+    overall: pd.DataFrame
+
+    @classmethod
+    def of(cls, study: Study) -> Self:
+        found = findings_of(study)
+        scored = [each for each in found if each.block.arms]
+        tags = {name: task.tag for name, task in study.manifest.tasks.items()}
+        # A mean over a sweep's values would hide what the sweep is to show.
+        pooled = [] if study.manifest.points else [each.block for each in scored]
+        detections = [each for each in map(Detection, scored) if each.by_score]
+        return cls(
+            found, scored, detections, find_series(study, scored), overall_ranks(pooled, tags)
+        )
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """By the path of its CSV file."""
+        parts = defaultdict(list)
+        of_blocks = [(each.block, each.tables()) for each in self.found]
+        of_blocks += [(each.found.block, each.tables()) for each in self.detections]
+        named = [(name, b.label(table)) for b, own in of_blocks for name, table in own.items()]
+        named += [item for each in self.series for item in each.tables().items()]
+        for name, table in [
+            *named,
+            ("focus", focus.overall(self.scored)),
+            ("overall", self.overall),
+        ]:
+            if len(table):
+                parts[name].append(table)
+        pairs = rankings.stack(parts.get("pairs", []), reversals.COLUMNS)
+        standings = (each.block.label(each.standings) for each in self.found)
+        return {
+            "rankings.csv": rankings.stack(standings, rankings.COLUMNS),
+            "reversals.csv": pairs[pairs["outcome"] == "reversed"].drop(columns="outcome"),
+            **{f"tables/{name}.csv": pd.concat(tables) for name, tables in parts.items()},
+        }
 
 
 class Attachments:
@@ -51,7 +97,7 @@ class Attachments:
 
     def __init__(self) -> None:
         self._latex: dict[str, list[tuple[str, Table]]] = defaultdict(list)
-        self.albums = {name: Album(name, draw) for name, draw in FIGURES.items()}
+        self.albums = {name: Album(name, plot) for name, plot in FIGURES.items()}
 
     def tables(self, tables: Iterable[Table], place: str = "") -> list[Table]:
         shown = list(tables)
@@ -70,12 +116,8 @@ class Attachments:
 
 def report_files(study: Study) -> dict[str, bytes]:
     """The content of each of the report's files, by its path in the study's folder."""
-    found = findings_of(study)
-    scored = [each for each in found if each.block.arms]
-    tags = {name: task.tag for name, task in study.manifest.tasks.items()}
-    overall = overall_ranks([each.block for each in scored], tags)
-    detections = [each for each in map(Detection, scored) if each.by_score]
-    series = find_series(study, scored)
+    analysis = Analysis.of(study)
+    found, scored, overall = analysis.found, analysis.scored, analysis.overall
     attached = Attachments()
     paragraph = protocol.paragraph(study, scored)
     across = [
@@ -89,7 +131,8 @@ def report_files(study: Study) -> dict[str, bytes]:
         overview=verdict.overall_winner(overall) + verdict.overview(scored),
         alerts=list(flags.alerts(study)),
         sections=[_section(each, i, attached) for i, each in enumerate(scored[:MAX_SECTIONS], 1)],
-        questions=_questions(scored, detections, series, attached),
+        questions=_questions(analysis, attached),
+        open_figures=OPEN_FIGURES,
         unscored=[each.block.title for each in found if not each.block.arms],
         left_off=len(scored[MAX_SECTIONS:]),
         across=attached.tables(across),
@@ -99,8 +142,7 @@ def report_files(study: Study) -> dict[str, bytes]:
         },
         protocol=paragraph,
     )
-    tables = _tables(found, detections, series, overall)
-    texts = {path: export.to_csv(table) for path, table in tables.items()}
+    texts = {path: export.to_csv(table) for path, table in analysis.tables().items()}
     if study.manifest.cells:
         texts["tables/protocol.tex"] = latex.escape(paragraph) + "\n"
         texts["tables/references.bib"] = references.bibtex(study.manifest)
@@ -119,17 +161,16 @@ def _section(found: Findings, number: int, attached: Attachments) -> dict[str, A
         "survival": verdict.survival(found),
         "summary": verdict.correlation(found) + verdict.source_of_gain(found),
         "cautions": flags.cautions(found),
-        **{name: attached.albums[name].add(found) for name in ("slope", "budget", "calibration")},
+        **{name: attached.albums[name].add(found) for name in figures.PLOTS},
         "ranking": attached.tables([block_tables.ranking(found)], found.block.title),
         **{part: tables(*makers) for part, makers in block_tables.MAKERS.items()},
     }
 
 
-def _questions(
-    scored: list[Findings], detections: list[Detection], series: list[Series], attached: Attachments
-) -> dict[tuple[str, str], list[Panel]]:
+def _questions(analysis: Analysis, attached: Attachments) -> dict[tuple[str, str], list[Panel]]:
     """The further sections that this study has, by anchor and heading."""
-    albums, series, shown = attached.albums, series[:MAX_SECTIONS], scored[:MAX_SECTIONS]
+    scored, detections = analysis.scored, analysis.detections
+    albums, series, shown = attached.albums, analysis.series[:MAX_SECTIONS], scored[:MAX_SECTIONS]
     questions = {
         ("focus", "Your method against the others"): focus.panels(scored)[:MAX_SECTIONS],
         ("clinical", "Clinical metrics"): [
@@ -148,6 +189,11 @@ def _questions(
             selection.panel(each) for each in series if len(each.selection)
         ],
         ("sweep", "Sweep"): [sweeps.panel(each, albums["sweep"]) for each in series],
+        ("sensitivity", "Sensitivity to a parameter"): [
+            sensitivity.panel(each, albums["sensitivity"])
+            for each in shown
+            if len(each.sensitivity)
+        ],
         ("settle", "What would settle it"): [
             settling.panel(each) for each in shown if len(each.to_settle)
         ],
@@ -155,26 +201,3 @@ def _questions(
     for panel in (panel for panels in questions.values() for panel in panels):
         attached.tables(panel.tables, panel.title)
     return {name: panels for name, panels in questions.items() if panels}
-
-
-def _tables(
-    found: list[Findings], detections: list[Detection], series: list[Series], overall: pd.DataFrame
-) -> dict[str, pd.DataFrame]:
-    parts = defaultdict(list)
-    of_blocks = [(each.block, each.tables()) for each in found]
-    of_blocks += [(each.found.block, each.tables()) for each in detections]
-    named = [(name, block.label(table)) for block, own in of_blocks for name, table in own.items()]
-    for name, table in [*named, *(item for each in series for item in each.tables().items())]:
-        if len(table):
-            parts[name].append(table)
-    pairs = rankings.stack(parts.get("pairs", []), reversals.COLUMNS)
-    standings = (each.block.label(each.standings) for each in found)
-    if len(across := focus.overall([each for each in found if each.block.arms])):
-        parts["focus"].append(across)
-    if len(overall):
-        parts["overall"] = [overall]
-    return {
-        "rankings.csv": rankings.stack(standings, rankings.COLUMNS),
-        "reversals.csv": pairs[pairs["outcome"] == "reversed"].drop(columns="outcome"),
-        **{f"tables/{name}.csv": pd.concat(tables) for name, tables in parts.items()},
-    }

@@ -16,14 +16,14 @@ SCORES = {
     "ood_max_logit": "largest logit",
     "ood_energy": "energy",
 }
-CAPTION = "Each method's rank and AUROC when its largest softmax probability is the detector."
+CAPTION = "Each method's AUROC when its largest softmax probability is the detector."
 
 
 def panel(detection: Detection, album: Album) -> Panel:
     main = detection.by_score[MAIN]
     tuning = [*verdict.survival(main), *verdict.source_of_gain(main)[:1]]
     paragraphs = [list(_best(detection)), tuning, list(_relation(detection))]
-    return Panel(main.block.title, paragraphs, list(_tables(detection)), album.add(main), CAPTION)
+    return Panel(main.block.title, paragraphs, list(_tables(detection)), [album.add(main)], CAPTION)
 
 
 def _best(detection: Detection) -> Iterator[str]:

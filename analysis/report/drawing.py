@@ -2,27 +2,36 @@
 
 import io
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import matplotlib.style
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
-from matplotlib.transforms import ScaledTranslation
+from matplotlib.rcsetup import cycler
 
 # Okabe and Ito's colours. Dashes and markers repeat whatever a colour says.
 BLUE, VERMILION, GREEN, ORANGE, PURPLE = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7"
-INK, GREY, FAINT, WASH = "#1c2430", "#8791a0", "#dde1e7", "#f4f6f9"
+INK, GREY = "#1c2430", "#8791a0"
 COLOURS = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, INK)
 MARKERS = "osD^vP"
-WIDTH, ROW = 9.0, 0.23
-MAX_LABEL = 28
+COLUMN, LETTER = 3.4, 0.06  # inches: a journal's column, and one letter of a label
+MAX_LABEL, LEGEND_LETTERS = 28, 52
 SVG_METADATA = ("Creator", "Date", "Format", "Type")
 STYLE = {
-    "font.size": 9,
+    "font.size": 8,
+    "legend.fontsize": 7,
+    "legend.columnspacing": 1.0,
+    "legend.handletextpad": 0.4,
+    "lines.linewidth": 1.2,
+    "lines.markersize": 3.5,
+    "axes.prop_cycle": cycler(color=COLOURS),
     "font.family": "sans-serif",
     "font.sans-serif": ["DejaVu Sans", "Verdana"],
     "text.parse_math": False,
@@ -42,22 +51,33 @@ Look = dict[str, Any]
 OTHER: Look = {"color": GREY, "lw": 0.7, "alpha": 0.6}
 
 
+@dataclass(frozen=True)
+class Plot:
+    """A kind of figure: how to draw it, for which subjects, and its size in inches."""
+
+    draw: Callable[[Any, Axes], None]
+    applies: Callable[[Any], bool] = lambda _: True
+    size: Callable[[Any], tuple[float, float]] = lambda _: (COLUMN, 2.6)
+
+
 class Album:
     """One kind of figure, a page for each subject: a PDF embeds its font once, which is slow."""
 
-    def __init__(self, name: str, draw: Callable[[Any], Figure | None]) -> None:
+    def __init__(self, name: str, plot: Plot) -> None:
         self.path = f"figures/{name}.pdf"
-        self._draw = draw
+        self._plot = plot
         self._file = io.BytesIO()
         self._pages = PdfPages(self._file, metadata={"CreationDate": None})
 
     def add(self, subject: Any) -> dict[str, str] | None:
         """The figure as SVG, and where its PDF is; None if there is nothing to draw."""
+        if not self._plot.applies(subject):
+            return None
         svg = io.StringIO()
         with house_style():
-            figure = self._draw(subject)
-            if figure is None:
-                return None
+            figure = Figure(self._plot.size(subject))
+            self._plot.draw(subject, figure.subplots())
+            ConstrainedLayoutEngine().execute(figure)  # once, and not for each format
             figure.savefig(svg, format="svg", metadata=dict.fromkeys(SVG_METADATA))
             self._pages.savefig(figure)
         text, page = svg.getvalue(), self._pages.get_pagecount()
@@ -78,20 +98,25 @@ def house_style() -> Iterator[None]:
         yield
 
 
-def add_axes(figure: Figure, left: float, bottom: float, width: float, height: float) -> Axes:
-    """Placed in inches: automatic layout would draw every figure twice."""
-    across, up = figure.get_size_inches()
-    return figure.add_axes((left / across, bottom / up, width / across, height / up))
-
-
-def shift(axes: Axes, right: float, up: float) -> ScaledTranslation:
-    """In points."""
-    return ScaledTranslation(right / 72, up / 72, axes.figure.dpi_scale_trans)
-
-
-def add_legend(figure: Any, styles: dict[str, Look], **place: Any) -> None:
+def add_legend(ax: Axes, styles: Mapping[str, Look]) -> None:
+    """Above the axes, in as many columns as fit."""
     handles = [Line2D([], [], **Look(style, markevery=None)) for style in styles.values()]
-    figure.legend(handles, [short(name) for name in styles], **place)
+    names = [short(name) for name in styles]
+    columns = max(1, LEGEND_LETTERS // (6 + max(map(len, names), default=0)))
+    ax.legend(handles, names, loc="lower right", bbox_to_anchor=(1, 1), ncols=columns, borderpad=0)
+
+
+def draw_curves(
+    ax: Axes, curves: Mapping[str, pd.Series], styles: Mapping[str, Look], **look: Any
+) -> dict[str, Look]:
+    """Returns the legend. A curve of one point, of a method without epochs, is a level line."""
+    for name, curve in curves.items():
+        style, points = styles.get(name, OTHER), curve.dropna()
+        if len(points) == 1 < len(curve):
+            points = pd.Series(points.iloc[0], curve.index)
+        ax.plot(points, **style, **look)
+    named = {name: style for name, style in styles.items() if name in curves}
+    return named | ({"others": OTHER} if len(curves) > len(named) else {})
 
 
 def short(name: str) -> str:
@@ -103,6 +128,6 @@ def short(name: str) -> str:
 def curve_styles(names: list[str], **look: Any) -> dict[str, Look]:
     """A colour and a marker for each of the first few names. The rest are drawn as `OTHER`."""
     return {
-        name: {"color": colour, "marker": marker, "zorder": 3, **look}
-        for name, colour, marker in zip(names, COLOURS, MARKERS, strict=False)
+        name: {"color": f"C{place}", "marker": marker, "zorder": 3, **look}
+        for place, (name, marker) in enumerate(zip(names, MARKERS, strict=False))
     }

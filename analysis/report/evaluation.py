@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 
 from evenhand.analysis.metrics import divide, reliability, stated_and_right
 from evenhand.analysis.report import drawing
@@ -34,8 +34,10 @@ class About:
 
 
 def evaluation_files(about: About, sets: list[Evaluation], card: bool) -> dict[str, bytes]:
-    album = drawing.Album(FIGURE, _reliability)
-    panels = [Panel(each.name, [], list(_tables(each)), album.add(each), CAPTION) for each in sets]
+    album, panels = drawing.Album(FIGURE, drawing.Plot(_reliability)), []
+    for each in sets:
+        pictures = [album.add((each, *question)) for question in _questions(each).items()]
+        panels.append(Panel(each.name, [], list(_tables(each)), pictures, CAPTION))
     shown = {
         "about": about,
         "summaries": [list(summary(each)) for each in sets],
@@ -117,38 +119,27 @@ def _between(row: Any) -> str:
     return f"{percent(row.value)}% ({percent(row.low)} to {percent(row.high)})"
 
 
-def _reliability(found: Evaluation) -> Figure:
-    figure = Figure((drawing.WIDTH, 3.0))
+def _questions(found: Evaluation) -> dict[str, Any]:
     questions: dict[str, Any] = {
         "each class" if found.task.multilabel else "the likeliest class": stated_and_right
     }
     if found.task.positive:
         questions["the disease"] = lambda scores: scores.findings
-    looks = zip(found.kinds, (drawing.VERMILION, drawing.BLUE), "so", strict=False)
-    styles: dict[str, drawing.Look] = {
-        kind: {"color": colour, "marker": marker, "lw": 1} for kind, colour, marker in looks
-    }
-    for place, (subject, question) in enumerate(questions.items()):
-        axes = drawing.add_axes(figure, 0.65 + 3.5 * place, 0.5, 2.7, 2.4)
-        axes.plot([0, 100], [0, 100], color=drawing.GREY, lw=1, ls=":")
-        for kind, look in styles.items():
-            binned = reliability(*question(found.scores(kind)))
-            count, *sums = binned[:, binned[0] > 0]
-            x, y = (100 * each / count for each in sums)
-            axes.plot(x, y, color=look["color"], lw=1)
-            axes.scatter(
-                x,
-                y,
-                6 + 200 * count / count.sum(),
-                look["color"],
-                marker=look["marker"],
-                clip_on=False,
-            )
-        axes.set(xlabel=f"probability of {subject} (%)", ylabel="share that came true (%)")
-    named = {KINDS[kind]: look for kind, look in styles.items()}
-    anchor = ((0.1 + 3.5 * len(questions)) / drawing.WIDTH, 0.55)
-    drawing.add_legend(figure, named, loc="center left", bbox_to_anchor=anchor)
-    return figure
+    return questions
+
+
+def _reliability(asked: tuple[Evaluation, str, Any], ax: Axes) -> None:
+    found, subject, question = asked
+    styles = drawing.curve_styles(list(found.kinds))
+    ax.plot([0, 100], [0, 100], color=drawing.GREY, ls=":")
+    for kind, look in styles.items():
+        binned = reliability(*question(found.scores(kind)))
+        count, *sums = binned[:, binned[0] > 0]
+        (x, y), sizes = (100 * each / count for each in sums), 4 + 120 * count / count.sum()
+        ax.plot(x, y, color=look["color"])
+        ax.scatter(x, y, sizes, look["color"], marker=look["marker"], clip_on=False)
+    ax.set(xlabel=f"probability of {subject} (%)", ylabel="share that came true (%)")
+    drawing.add_legend(ax, {KINDS[kind]: look for kind, look in styles.items()})
 
 
 def _as_markdown_text(value: Any) -> str:

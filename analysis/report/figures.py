@@ -1,154 +1,173 @@
-"""The figures of one task and backbone."""
+"""The figures of one task and backbone. Each draws on the axes that it is given.
+
+Sizes, fonts and the colours of curves come from `rcParams`, so they follow a journal's style.
+"""
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from evenhand.analysis.report.drawing import (
-    BLUE,
-    FAINT,
+    COLUMN,
     GREY,
-    INK,
-    OTHER,
-    ROW,
-    VERMILION,
-    WASH,
-    WIDTH,
+    LETTER,
     Look,
-    add_axes,
+    Plot,
     add_legend,
     curve_styles,
-    shift,
+    draw_curves,
     short,
 )
 from evenhand.analysis.report.words import score_name
 from evenhand.analysis.stats.findings import Findings
 
-NAMED_CURVES = 5
+NAMED_CURVES, ROW = 5, 0.16
 # With more methods, a middle arm makes the lines too hard to follow.
 CROWDED = 12
-FIRST_ARM: Look = {"color": GREY, "marker": "s", "mfc": "white", "ms": 4, "ls": ""}
-LAST_ARM: Look = {"color": INK, "marker": "o", "ms": 4, "ls": ""}
+FIRST_ARM: Look = {"color": GREY, "marker": "s", "mfc": "white", "ls": ""}
+LAST_ARM: Look = {"color": "C0", "marker": "o", "ls": ""}
 LINES: dict[str, Look] = {
-    "reversed beyond noise": {"color": VERMILION, "lw": 1.5, "marker": "D", "ms": 4.5, "zorder": 4},
-    "highest score": {"color": BLUE, "lw": 2.2, "marker": "o", "ms": 5.5, "zorder": 5},
-    "no reversal shown": {"color": GREY, "lw": 1.1, "marker": "o", "ms": 3.5, "zorder": 2},
+    "reversed beyond noise": {"color": "C1", "marker": "D", "zorder": 4},
+    "highest score": {"color": "C0", "marker": "o", "zorder": 5},
+    "no reversal shown": {"color": GREY, "marker": ".", "zorder": 2},
 }
 
 
-def slope(found: Findings) -> Figure:
-    """Ranks from arm to arm and, on the same rows, the scores with their intervals."""
-    rows, arms = len(found.order), list(found.ranked)
-    if rows > CROWDED or len(arms) > 3:
-        arms = list(dict.fromkeys([arms[0], arms[-1]]))
-    plot = max(rows * ROW, min(rows * 0.45, 2.3))
-    figure = Figure((WIDTH, plot + 1.15))
-    label = 0.55 + 0.078 * max(len(short(name)) for name in found.order)
-    scores_left = max(5.0 + label / 2, 2 * label + 1.5) if len(arms) > 1 else label + 0.1
-    scores = add_axes(figure, scores_left, 0.8, WIDTH - scores_left - 0.15, plot)
-    scores.set_ylim(rows - 0.5, -0.5)
-    _intervals(scores, found)
-    if len(arms) > 1:
-        ranks = add_axes(figure, label, 0.8, scores_left - 2 * label - 0.05, plot)
-        ranks.set(ylim=scores.get_ylim(), xlim=(0, len(arms) - 1))
-        _slopes(ranks, found, arms)
-    else:
-        for row, (name, rank) in enumerate(found.ranked[arms[0]]["rank"].items()):
-            _label(scores, f"{short(name)} · {rank}", row, right=False, best=rank == 1)
-    return figure
+def leads(found: Findings, ax: Axes) -> None:
+    """Each method's lead over the baseline, before and after tuning."""
+    order = [name for name in found.order if name != found.baseline]
+    ax.axvspan(-100 * found.tie, 100 * found.tie, color=GREY, alpha=0.15, lw=0)
+    ax.axvline(0, color=GREY, lw=0.8)
+    _intervals(ax, found, found.leads.rename(columns={"lead": "mean"}), order)
+    ax.set_xlabel(f"lead over {short(str(found.baseline))} (points)")
 
 
-def budget(found: Findings) -> Figure | None:
-    if found.budget.empty or found.budget["best"].isna().all():
-        return None
-    figure = Figure((WIDTH, 2.9))
-    by_trial, by_time = (
-        add_axes(figure, 0.65, 0.5, 2.85, 2.3),
-        add_axes(figure, 4.0, 0.5, 2.85, 2.3),
-    )
-    named = list(dict.fromkeys([*found.order[:NAMED_CURVES], *found.featured]))
-    styles = curve_styles(named, ms=4, markevery=0.15)
-    for name, curve in found.budget.dropna(subset="best").groupby("method"):
-        for axes, x in ((by_trial, curve["trials"]), (by_time, curve["seconds"] / 60)):
-            axes.plot(x, 100 * curve["best"], drawstyle="steps-post", **styles.get(name, OTHER))
-    by_trial.set(xlabel="trials", ylabel="best validation score (%)")
-    by_trial.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    by_time.set(xlabel="compute (minutes)")
-    legend = styles | ({"others": OTHER} if len(found.order) > len(named) else {})
-    add_legend(figure, legend, loc="center left", bbox_to_anchor=(6.9 / WIDTH, 0.55))
-    return figure
+def scores(found: Findings, ax: Axes) -> None:
+    """Each method's score, before and after tuning."""
+    _intervals(ax, found, found.standings, found.order)
+    (low, high), floor = ax.get_xlim(), -101 if (found.standings["mean"] < 0).any() else -1
+    ax.set(xlim=(max(low, floor), min(high, 101)), xlabel=f"{score_name(found.metric)} (%)")
 
 
-def calibration(found: Findings) -> Figure | None:
-    table = found.errors.calibration
-    if table.empty:
-        return None
-    table = table[(table["arm"] == found.last.name) & (table["share"] > 0)]
-    figure = Figure((WIDTH, 2.9))
-    axes = add_axes(figure, 0.65, 0.5, 2.85, 2.3)
-    styles: dict[str, Look] = {"perfect calibration": {"color": GREY, "lw": 1, "ls": ":"}}
-    axes.plot([0, 100], [0, 100], **styles["perfect calibration"])
-    for name, colour, marker in zip(found.featured, (BLUE, INK), "os", strict=False):
-        bins = table[table["method"] == name]
-        x, y = 100 * bins["confidence"], 100 * bins["observed"]
-        styles[name] = {"color": colour, "lw": 1, "marker": marker}
-        axes.plot(x, y, color=colour, lw=1)
-        axes.scatter(x, y, 6 + 200 * bins["share"], colour, marker=marker, clip_on=False)
-    observed = "positive" if found.task.multilabel else "right"
-    axes.set(xlabel="stated probability (%)", ylabel=f"share {observed} (%)")
-    add_legend(figure, styles, loc="center left", bbox_to_anchor=(3.7 / WIDTH, 0.55))
-    return figure
-
-
-def _slopes(axes: Axes, found: Findings, arms: list[str]) -> None:
-    axes.set_axis_off()
+def slope(found: Findings, ax: Axes) -> None:
+    """Each method's rank from arm to arm."""
+    arms = list(found.ranked)
+    if len(found.order) > CROWDED or len(arms) > 3:
+        arms = [arms[0], arms[-1]]
     tables = [found.ranked[arm] for arm in arms]
     # Tied methods get a row each, so that their names don't overlap.
     rows = [{name: row for row, name in enumerate(table.index)} for table in tables]
     pairs = found.main_pairs[found.main_pairs["outcome"] == "reversed"]
-    flipped = {*pairs["method_a"], *pairs["method_b"]}
-    legend = {}
+    flipped, legend = {*pairs["method_a"], *pairs["method_b"]}, {}
     for name in found.order:
-        best = tables[-1]["rank"].get(name) == 1
-        kind = list(LINES)[0 if name in flipped else 1 if best else 2]
+        kind = list(LINES)[0 if name in flipped else 1 if tables[-1]["rank"].get(name) == 1 else 2]
         legend[kind] = LINES[kind]
-        path = [row.get(name, np.nan) for row in rows]
         dashes = "--" if name == found.baseline else "-"
-        axes.plot(path, ls=dashes, clip_on=False, **LINES[kind])
-        for side, text in ((0, "{name} · {rank}"), (-1, "{rank} · {name}")):
-            if name in rows[side]:
-                shown = text.format(name=short(name), rank=tables[side].loc[name, "rank"])
-                _label(axes, shown, rows[side][name], right=side == -1, best=best)
-    above = axes.get_xaxis_transform() + shift(axes, 0, 7)
-    for x, arm in enumerate(arms):
-        axes.text(x, 1, short(arm), transform=above, ha="center", size=10.5)
-    if found.baseline:
-        legend["baseline"] = {"color": GREY, "ls": "--"}
-    add_legend(axes.figure, legend, loc="lower left", ncols=2)
+        ax.plot([row.get(name, np.nan) for row in rows], ls=dashes, clip_on=False, **LINES[kind])
+    ax.set(ylim=(len(found.order) - 0.5, -0.5), xlim=(-0.05, len(arms) - 0.95), frame_on=False)
+    ax.set_xticks(range(len(arms)), list(map(short, arms)))
+    right = ax.secondary_yaxis("right", frame_on=False)
+    for side, table, text in ((ax, tables[0], "{0} · {1}"), (right, tables[-1], "{1} · {0}")):
+        labels = [text.format(short(name), rank) for name, rank in table["rank"].items()]
+        side.set_yticks(range(len(table)), labels)
+        side.tick_params(length=0)
+    add_legend(ax, legend | ({"baseline": {"color": GREY, "ls": "--"}} if found.baseline else {}))
 
 
-def _intervals(axes: Axes, found: Findings) -> None:
-    shown = list(dict.fromkeys([found.first.name, found.last.name]))
+def curves(found: Findings, ax: Axes) -> None:
+    """The mean validation score by epoch."""
+    table = 100 * found.learning.pivot(index="epoch", columns=["arm", "method"], values="val")
+    arms = [arm for arm in _outer_arms(found) if arm in table]
+    styles = curve_styles(_named(found), markevery=0.2)
+    legend = draw_curves(ax, dict(table[arms[-1]].items()), styles)
+    for name, curve in table[arms[0]].items() if len(arms) > 1 else ():
+        if name in styles:
+            ax.plot(curve.dropna(), color=styles[name]["color"], ls=":", alpha=0.8)
+            legend[f"{arms[0]} arm"] = {"color": GREY, "ls": ":"}
+    # The first epochs would flatten the part where the methods differ.
+    late = table[arms][table.index > table.index.max() / 5].min(axis=None)
+    ax.set_ylim(bottom=max(ax.get_ylim()[0], late - 2))
+    ax.set(xlabel="epoch", ylabel="validation score (%)")
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    add_legend(ax, legend)
+
+
+def budget(found: Findings, ax: Axes) -> None:
+    """The best validation score after each trial."""
+    _best_so_far(found, ax, found.budget["trials"])
+    ax.set_xlabel("trials")
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+
+
+def compute(found: Findings, ax: Axes) -> None:
+    """The best validation score against the search's compute."""
+    _best_so_far(found, ax, found.budget["seconds"] / 60)
+    ax.set_xlabel("compute (minutes)")
+
+
+def calibration(found: Findings, ax: Axes) -> None:
+    """Stated against observed probabilities, in the deciding arm."""
+    table = found.errors.calibration
+    table = table[(table["arm"] == found.last.name) & (table["share"] > 0)]
+    ax.plot([0, 100], [0, 100], color=GREY, ls=":")
+    styles = curve_styles(found.featured)
+    for name, look in styles.items():
+        bins = table[table["method"] == name]
+        x, y, colour = 100 * bins["confidence"], 100 * bins["observed"], look["color"]
+        ax.plot(x, y, color=colour)
+        ax.scatter(x, y, 4 + 120 * bins["share"], colour, marker=look["marker"], clip_on=False)
+    observed = "positive" if found.task.multilabel else "right"
+    ax.set(xlabel="stated probability (%)", ylabel=f"share {observed} (%)")
+    add_legend(ax, styles)
+
+
+def _best_so_far(found: Findings, ax: Axes, x: pd.Series) -> None:
+    table = found.budget.set_index(x).dropna(subset="best")
+    lines = {name: 100 * own["best"] for name, own in table.groupby("method")}
+    styles = curve_styles(_named(found), markevery=0.15)
+    add_legend(ax, draw_curves(ax, lines, styles, drawstyle="steps-post"))
+    ax.set_ylabel("best validation score (%)")
+
+
+def _named(found: Findings) -> list[str]:
+    chosen = list(dict.fromkeys([*found.featured, *found.order]))[: NAMED_CURVES + 1]
+    return [name for name in found.order if name in chosen]
+
+
+def _outer_arms(found: Findings) -> list[str]:
+    return list(dict.fromkeys([found.first.name, found.last.name]))
+
+
+def _intervals(ax: Axes, found: Findings, table: pd.DataFrame, order: list[str]) -> None:
+    shown = _outer_arms(found)
     legend = {arm: LAST_ARM if arm == found.last.name else FIRST_ARM for arm in shown}
-    for arm, offset in zip(shown, (-0.17, 0.12) if len(shown) > 1 else (0,), strict=True):
-        table = 100 * found.ranked[arm][["mean", "low", "high"]].reindex(found.order).astype(float)
-        y = np.arange(len(table)) + offset
-        axes.hlines(y, table["low"], table["high"], legend[arm]["color"], lw=1.1)
-        axes.plot(table["mean"], y, **legend[arm])
-    low, high = axes.get_xlim()
-    band = 72 * axes.bbox.height / axes.figure.dpi / len(found.order)
-    axes.hlines(range(0, len(found.order), 2), low, high, WASH, lw=band, zorder=0)
-    floor = -101 if (found.standings["mean"] < 0).any() else -1
-    axes.set(xlim=(max(low, floor), min(high, 101)), yticks=[], axisbelow=True)
-    axes.set_xlabel(f"{score_name(found.metric)} (%), with 95% interval")
-    axes.xaxis.set_major_locator(MaxNLocator(5))
-    axes.spines["left"].set_visible(False)
-    axes.grid(axis="x", color=FAINT)
-    add_legend(axes.figure, legend, loc="upper right", ncols=2)
+    for arm, offset in zip(shown, (-0.17, 0.17) if len(shown) > 1 else (0,), strict=True):
+        own = table[table["arm"] == arm].set_index("method")[["mean", "low", "high"]]
+        own, y = 100 * own.reindex(order).astype(float), np.arange(len(order)) + offset
+        ax.hlines(y, own["low"], own["high"], legend[arm]["color"])
+        ax.plot(own["mean"], y, **legend[arm])
+    ax.set_yticks(range(len(order)), list(map(short, order)))
+    ax.set_ylim(len(order) - 0.5, -0.5)
+    ax.xaxis.set_major_locator(MaxNLocator(5))
+    add_legend(ax, legend)
 
 
-def _label(axes: Axes, text: str, row: int, right: bool, best: bool) -> None:
-    place = axes.get_yaxis_transform() + shift(axes, 8 if right else -8, -3)
-    look: Look = {"ha": "left" if right else "right", "color": BLUE if best else INK}
-    axes.text(int(right), row, text, transform=place, **look)
+def _rows(found: Findings, labels: int = 1) -> tuple[float, float]:
+    text = labels * LETTER * (4 + max(len(short(name)) for name in found.order))
+    return max(COLUMN, text + 1.4), 0.85 + ROW * max(4, len(found.order))
+
+
+def _searched(found: Findings) -> bool:
+    return len(found.budget) > 0 and found.budget["best"].notna().any()
+
+
+PLOTS = {
+    "leads": Plot(leads, lambda found: len(found.leads) > 0, _rows),
+    "scores": Plot(scores, size=_rows),
+    "slope": Plot(slope, lambda found: len(found.main_pairs) > 0, lambda found: _rows(found, 2)),
+    "curves": Plot(curves, lambda found: found.learning["epoch"].nunique() > 1),
+    "budget": Plot(budget, _searched),
+    "compute": Plot(compute, _searched),
+    "calibration": Plot(calibration, lambda found: len(found.errors.calibration) > 0),
+}

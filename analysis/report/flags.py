@@ -138,9 +138,17 @@ def _search(found: Findings) -> Iterator[str]:
 
 def _help(found: Findings) -> Iterator[str]:
     cells = found.cells
-    own = {name: cell.epochs for name, cell in cells.items() if not cell.parent}
+    own = {name: cell.epochs for name, cell in cells.items() if cell.epochs and not cell.parent}
     if len(set(own.values())) > 1:
         yield f"Unequal budgets: from {min(own.values())} to {max(own.values())} epochs a run."
+    scored = found.block.rows_of(found.study.curves).groupby("method")["epoch"].max()
+    for name, cell in cells.items():
+        if cell.function and 1 < scored.get(name, 0) < cell.epochs:
+            yield f"{name} was given {cell.epochs} epochs, and ended after {scored[name]} at most."
+    if idle := [
+        name for name, cell in cells.items() if cell.function and cell.trials and not cell.space
+    ]:
+        yield f"Not tuned, since the study gives no `space`: {listed(idle, 12)}."
     if helped := [name for name, cell in cells.items() if cell.uses_noise_rate]:
         yield f"Told the noise rate, which real data seldom gives: {listed(helped, 12)}."
     shared = [f"{name} (on {cell.parent})" for name, cell in cells.items() if cell.shared]

@@ -20,12 +20,15 @@ from evenhand.analysis.report.words import (
 )
 from evenhand.analysis.stats.findings import Findings
 from evenhand.analysis.stats.focus import ALL_TASKS, across_tasks
+from evenhand.analysis.stats.sweeps import by_value
 
 TITLES = {"rival": ("focus", "its rivals"), "ablation": ("ablations", "its ablations")}
 
 
 def overall(found: list[Findings]) -> pd.DataFrame:
-    return across_tasks([each.block.label(each.focus) for each in found if len(each.focus)])
+    """Empty where that would be a mean over the values of a sweep."""
+    own = [each for each in found if len(each.focus)] * (len(by_value(found)) < 2)
+    return across_tasks([each.block.label(each.focus) for each in own])
 
 
 def verdict(found: list[Findings]) -> list[str]:

@@ -85,7 +85,11 @@ def _checkpoint_rule(found: Findings, place: str) -> str:
 
 def _more_epochs(found: Findings, place: str) -> str:
     best, ranked = found.order[0], found.ranked[found.last.name].index
-    totals = {name: cell.epochs + cell.parent_epochs for name, cell in found.cells.items()}
+    totals = {
+        name: cell.epochs + cell.parent_epochs
+        for name, cell in found.cells.items()
+        if not cell.function
+    }
     fewer = [name for name in ranked if 0 < totals.get(name, 0) < totals.get(best, 0)]
     if not fewer:
         return ""

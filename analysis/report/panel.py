@@ -1,5 +1,6 @@
 """A part of the page that answers a further question."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import jinja2
@@ -20,5 +21,5 @@ class Panel:
     title: str
     paragraphs: list[list[str]]  # of sentences
     tables: list[Table]
-    picture: dict[str, str] | None = None  # from an `Album`
+    pictures: Sequence[dict[str, str] | None] = ()  # from an `Album`
     caption: str = ""

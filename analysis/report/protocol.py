@@ -52,7 +52,13 @@ def _design(study: Study) -> Iterator[str]:
         f"backbone{'s' * (len(backbones) > 1)}."
     )
     yield from (_data(name, task, study) for name, task in study.manifest.tasks.items())
-    if sweep := study.manifest.settings.get("sweep"):
+    if rows := study.manifest.sensitivity:
+        values = listed(_distinct(row["value"] for row in rows), ALL)
+        yield (
+            f"{rows[0]['parameter']} was also varied ({values}) "
+            "with all else held, and those runs were scored on validation data only."
+        )
+    elif study.manifest.points and (sweep := study.manifest.settings.get("sweep")):
         labels = _distinct(point.label for point in study.manifest.points)
         yield (
             f"That count includes a sweep, which repeated the study for each {sweep['over']} "
@@ -71,8 +77,10 @@ def _design(study: Study) -> Iterator[str]:
             "of the largest softmax probability, the largest logit and the energy, at temperature "
             "1, with the network that the checkpoint rule kept; it selected nothing."
         )
-    recipes = [cell.recipe for cell in study.manifest.cells]
-    changed = (key for cell in study.manifest.cells for key in cell.changed)
+    cells = study.manifest.cells
+    trained = [cell for cell in cells if (cell.epochs or cell.parent_epochs) and not cell.function]
+    recipes = [cell.recipe for cell in trained]
+    changed = (key for cell in trained for key in cell.changed)
     further = {key: key.replace("_", " ") for key in changed if key not in RECIPE}
     values = {
         label: _distinct(setting(each[key]) for each in recipes if key in each)
@@ -86,7 +94,18 @@ def _design(study: Study) -> Iterator[str]:
             "A pilot on validation data doubled the epochs until that helped no method, up to "
             f"{study.manifest.settings['max_epochs']}, and chose {listed(chosen, ALL)}."
         )
-    yield f"The fixed arm used each method's default values and this recipe: {recipe}."
+    yield "The fixed arm used each method's default values" + (
+        f" and this recipe: {recipe}." if trained else "."
+    )
+    if idle := _distinct(c.method for c in cells if not (c.epochs or c.parent_epochs)):
+        yield f"No optimizer and no recipe applied to {listed(idle, ALL)}, which trained nothing."
+    for cell in {cell.method: cell for cell in cells if cell.function}.values():
+        fixed = ", ".join(f"{name} {setting(value)}" for name, value in cell.fixed.items())
+        yield (
+            f"{cell.method} ran its own training code{f' (fixed values: {fixed})' * bool(fixed)}, "
+            "which was given the same data and number of epochs, and none of the recipe. Its "
+            "predictions were scored as those of the other methods were."
+        )
 
 
 def _backbone(cell: CellRecord) -> str:
@@ -132,7 +151,11 @@ def _search(study: Study) -> Iterator[str]:
             f"and backbone ({listed(stages)}), scored on validation data only. The trial with "
             f"{winner} was selected."
         )
-        spaces = [cell.space for cell in study.manifest.cells if not cell.shared]
+        unshared = [cell for cell in study.manifest.cells if not cell.shared]
+        rateless = _distinct(c.method for c in unshared if c.space and "lr" not in c.space)
+        if rateless and sampler == "gp" and startup > 1:
+            yield f"For {listed(rateless, ALL)}, a Latin hypercube took the place of the ladder."
+        spaces = [cell.space for cell in unshared]
         common = [
             _range(name, bounds)
             for name, bounds in (spaces[0] if spaces else {}).items()
@@ -176,7 +199,8 @@ def _search(study: Study) -> Iterator[str]:
             "split where none was given; the test images stayed the same."
         )
     if "transferred" in set(study.results["arm"]):
-        yield "The transferred arm gave every method the baseline's tuned recipe."
+        which = " that has a recipe" * any(cell.function for cell in study.manifest.cells)
+        yield f"The transferred arm gave every method{which} the baseline's tuned recipe."
     if helped := _distinct(cell.method for cell in study.manifest.cells if cell.uses_noise_rate):
         yield f"The stated noise rate was given to {listed(helped, ALL)}."
     if seeds := study.manifest.settings.get("seeds"):
@@ -221,6 +245,8 @@ def _software(study: Study) -> Iterator[str]:
             f"The {counted(len(runs), 'ranked run')} took {duration(runs['seconds'].sum())} of "
             "one worker's time in all."
         )
+    if seconds := sum(each["seconds"] for each in study.manifest.encoding.values()):
+        yield f"Encoding the frozen features of each task took {duration(seconds)} more."
     for key, label in (("versions", "Software"), ("compute", "Compute")):
         if values := getattr(study.manifest, key):
             yield f"{label}: {', '.join(f'{k} {v}' for k, v in values.items() if v)}."

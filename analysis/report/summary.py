@@ -6,6 +6,7 @@ what to do next. With a `focus`, the first three are about that method.
 
 import shlex
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,6 +27,9 @@ from evenhand.analysis.report.words import (
     with_margin,
 )
 from evenhand.analysis.stats.findings import Findings
+from evenhand.analysis.stats.sweeps import by_value
+
+FULL_ANSWERS = 4  # with more values of a sweep, each is told more briefly
 
 
 @dataclass(frozen=True)
@@ -38,10 +42,34 @@ def summarise(found: list[Findings], folder: Path = Path()) -> Summary:
     """`folder` is the study's, as seen from where the command will be typed."""
     if not found:
         return Summary(["There is no score yet, so there is no verdict."])
-    first, *rest = focus.verdict(found) or [_winners(found), _certainty(found), _change(found)]
+    values = by_value(found)
+    first, *rest = _along(values) if len(values) > 1 else _answer(found)
     sentences = [limits.after_epochs(first, found), *rest, *limits.sentences(found)]
     advice, command = _next_step(found, folder)
     return Summary(list(filter(None, [*sentences, advice])), command)
+
+
+def _answer(found: list[Findings]) -> list[str]:
+    return focus.verdict(found) or [_winners(found), _certainty(found), _change(found)]
+
+
+def _along(values: dict[str, list[Findings]]) -> Iterator[str]:
+    """A sweep gets an answer for each of its values."""
+    axis = next(iter(values.values()))[0].study.manifest.settings["sweep"]["over"]
+    leaders = {
+        label: [_leader(each).name if _leader(each)["beats_constant"] else None for each in own]
+        for label, own in values.items()
+    }
+    same = len({*map(tuple, leaders.values())}) == 1
+    yield (
+        f"The highest score {'stays with the same method' if same else 'changes hands'} as {axis} "
+        f"goes through {listed(values)}."
+        if any(map(any, leaders.values()))
+        else f"No method wins at any value of {axis}."
+    )
+    for label, own in values.items():
+        said = _answer(own)[: 3 if len(values) <= FULL_ANSWERS else 2]
+        yield f"At {axis} {label}: {' '.join(filter(None, said))}"
 
 
 def _leader(found: Findings) -> pd.Series:

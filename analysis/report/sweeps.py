@@ -3,23 +3,10 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-import pandas as pd
+import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
-from evenhand.analysis.report.drawing import (
-    COLOURS,
-    FAINT,
-    OTHER,
-    WIDTH,
-    Album,
-    Look,
-    add_axes,
-    add_legend,
-    curve_styles,
-    short,
-)
+from evenhand.analysis.report.drawing import COLOURS, OTHER, Album, add_legend, curve_styles, short
 from evenhand.analysis.report.panel import Panel
 from evenhand.analysis.report.table import Table, method_column, score_text
 from evenhand.analysis.report.verdict import FATES
@@ -34,7 +21,7 @@ from evenhand.analysis.report.words import (
 )
 from evenhand.analysis.stats.sweeps import Series
 
-CAPTION = "Ranks, and scores with 95% intervals, cut at the frame. Lines often cross by chance."
+CAPTION = "Scores with 95% intervals, cut at the frame. Lines often cross by chance."
 ROOM = 15  # points beyond the means: one very wide interval would flatten all the lines
 UPRIGHT_LETTERS = 36  # more than these under one panel, and its labels are slanted
 
@@ -44,61 +31,31 @@ def panel(series: Series, album: Album) -> Panel:
     paragraphs = [[_leaders(series, arm), *_reversals(series, arm)] for arm in arms]
     tables = [*(_ranking(series, arm) for arm in reversed(series.arms)), *_survival(series)]
     title = f"{series.name}, along {series.axis}"
-    return Panel(title, paragraphs, tables, album.add(series), CAPTION)
+    return Panel(title, paragraphs, tables, [album.add((series, arm)) for arm in arms], CAPTION)
 
 
-def sweep(series: Series) -> Figure:
-    """A column for each arm: the ranks above, and the scores with their intervals below."""
-    arms, labels = _outer_arms(series), [short(label) for label in series.points]
-    longest = max(map(len, labels))
-    slanted = longest * len(labels) > UPRIGHT_LETTERS
-    bottom, height = 0.55 + slanted * 0.04 * longest, 1.9
-    figure = Figure((WIDTH, bottom + 2 * height + 0.55))
-    step = 6.5 / len(arms)
-    styles = curve_styles(_named(series), ms=4.5, lw=1.4)
-    table, columns = series.standings, []
-    for position, arm in enumerate(arms):
-        left = 0.7 + position * step
-        ranks = add_axes(figure, left, bottom + height + 0.2, step - 0.45, height)
-        scores = add_axes(figure, left, bottom, step - 0.45, height)
-        for place, name in enumerate(series.order):
-            own = table[(table["arm"] == arm) & (table["method"] == name)]
-            nudge = 0.12 * (place / max(1, len(series.order) - 1) - 0.5)
-            _draw(
-                ranks,
-                scores,
-                own.set_index("point").reindex(series.points),
-                nudge,
-                styles.get(name),
-            )
-        ranks.set(ylim=(len(series.order) + 0.4, 0.6), title=f"{short(arm)} arm")
-        ranks.yaxis.set_major_locator(MaxNLocator(8, integer=True))
-        slant: Look = {"rotation": 30, "ha": "right"} if slanted else {}
-        ranks.set_xticks(range(len(labels)), [""] * len(labels))
-        scores.set_xticks(range(len(labels)), labels, **slant)
-        scores.set_xlabel(series.axis)
-        for axes in (ranks, scores):
-            axes.set(xlim=(-0.3, len(labels) - 0.7), axisbelow=True)
-            axes.grid(color=FAINT)
-        columns.append((ranks, scores))
-    shown = 100 * table.loc[table["arm"].isin(arms), ["mean", "low", "high"]]
+def sweep(subject: tuple[Series, str], ax: Axes) -> None:
+    """One arm's scores along the axis. All arms get the same scale."""
+    (series, arm), numbers = subject, ["mean", "low", "high"]
+    labels, table = [short(label) for label in series.points], series.standings
+    styles = curve_styles(_named(series))
+    for place, name in enumerate(series.order):
+        own = table[(table["arm"] == arm) & (table["method"] == name)].set_index("point")
+        path = 100 * own[numbers].reindex(series.points).astype(float)
+        x = np.arange(len(path)) + 0.12 * (place / max(1, len(series.order) - 1) - 0.5)
+        ax.plot(x, path["mean"], **styles.get(name, OTHER))
+        if name in styles:
+            ax.vlines(x, path["low"], path["high"], styles[name]["color"], alpha=0.6)
+    slanted = max(map(len, labels)) * len(labels) > UPRIGHT_LETTERS
+    ax.set_xticks(
+        range(len(labels)), labels, rotation=30 * slanted, ha="right" if slanted else "center"
+    )
+    shown = 100 * table.loc[table["arm"].isin(_outer_arms(series)), numbers]
     lowest = max(shown.min(axis=None), shown["mean"].min() - ROOM)
     highest = min(shown.max(axis=None), shown["mean"].max() + ROOM)
-    for _, scores in columns:
-        scores.set_ylim(lowest - 1, highest + 1)
-    columns[0][0].set_ylabel("rank")
-    columns[0][1].set_ylabel(f"{_metric(series)} (%)")
-    legend = styles | ({"others": OTHER} if len(series.order) > len(styles) else {})
-    add_legend(figure, legend, loc="center left", bbox_to_anchor=(6.85 / WIDTH, 0.55))
-    return figure
-
-
-def _draw(ranks: Axes, scores: Axes, path: pd.DataFrame, nudge: float, style: Look | None) -> None:
-    look, x = style or OTHER, [place + nudge for place in range(len(path))]
-    ranks.plot(path["rank"].astype(float).to_numpy(), **look)
-    scores.plot(x, 100 * path["mean"], **look)
-    if style:
-        scores.vlines(x, 100 * path["low"], 100 * path["high"], look["color"], lw=0.8, alpha=0.6)
+    ax.set(xlim=(-0.3, len(labels) - 0.7), ylim=(lowest - 1, highest + 1))
+    ax.set(xlabel=f"{series.axis}, in the {short(arm)} arm", ylabel=f"{_metric(series)} (%)")
+    add_legend(ax, styles | ({"others": OTHER} if len(series.order) > len(styles) else {}))
 
 
 def _named(series: Series) -> list[str]:

@@ -118,6 +118,15 @@ def stability(curves: pd.DataFrame) -> pd.DataFrame:
     return table.astype({"rank_best": int, "rank_worst": int}).reset_index()
 
 
+def mean_curves(curves: pd.DataFrame) -> pd.DataFrame:
+    if (curves := curves.dropna(subset="val")).empty:
+        return curves
+    wide = curves.pivot(index=["arm", "method", "repeat", "seed"], columns="epoch", values="val")
+    means = wide.ffill(axis=1).groupby(["arm", "method"]).mean()
+    reached = wide.groupby(["arm", "method"]).count() > 0
+    return means.where(reached).stack().dropna().rename("val").reset_index()
+
+
 def still_rising(curves: pd.DataFrame) -> list[str]:
     """The methods whose validation score peaked last in every run, or rose late on average."""
     if curves.empty or "val" not in curves:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from evenhand.analysis.folder import Study, compute_seconds
+from evenhand.analysis.folder import RUN, Study, compute_seconds
 from evenhand.analysis.manifest import FIRST_REPEATS, CellRecord, LengthRecord, TaskRecord
 from evenhand.analysis.stats import effects, focus, reversals, search, settling
 from evenhand.analysis.stats.blocks import Arm, Block, Tested, split
@@ -14,6 +14,7 @@ from evenhand.analysis.stats.clinical import Clinical, read_clinical
 from evenhand.analysis.stats.hyperparameters import hyperparameters
 from evenhand.analysis.stats.predictions import Errors, read_errors
 from evenhand.analysis.stats.rankings import beats, block_standings
+from evenhand.analysis.stats.sensitivity import sensitivity
 
 BASELINES = ("erm", "ce", "bce", "baseline")
 FEW_METHODS = 3
@@ -180,8 +181,9 @@ class Findings:
 
     @property
     def featured(self) -> list[str]:
-        """The winner and the baseline, whose errors the page shows in full."""
-        return list(dict.fromkeys([self.order[0], self.baseline or self.order[0]]))
+        """The focus, the winner and the baseline, whose errors the page shows in full."""
+        wanted = (self.study.manifest.focus, self.order[0], self.baseline)
+        return [name for name in dict.fromkeys(wanted) if name and name in self.order]
 
     @statistic
     def pairs(self) -> pd.DataFrame:
@@ -222,6 +224,17 @@ class Findings:
     @statistic
     def stability(self) -> pd.DataFrame:
         return effects.stability(self.block.rows_of(self.study.curves))
+
+    @cached_property
+    def learning(self) -> pd.DataFrame:
+        """The mean validation score by arm, method and epoch. A run that ended keeps its last."""
+        curves = self.block.rows_of(self.study.curves)
+        return effects.mean_curves(curves.reindex(columns=[*RUN, "epoch", "val"]))
+
+    @statistic
+    def sensitivity(self) -> pd.DataFrame:
+        runs = self.study.manifest.sensitivity
+        return sensitivity(self.block.rows_of(pd.DataFrame(runs))) if runs else pd.DataFrame()
 
     @cached_property
     def still_rising(self) -> list[str]:
@@ -281,7 +294,17 @@ class Findings:
         for name in ("parameters", "trained_parameters"):
             known = {method: getattr(cell, name) for method, cell in self.cells.items()}
             table[name] = pd.Series(known, dtype="Int64")
+        encoding = self.study.manifest.encoding.get(self.block.title, {}).get("seconds", np.nan)
+        table["encoding_seconds"] = pd.Series(
+            dict.fromkeys(self.on_features, encoding), dtype=float
+        )
+        table["hardware"] = self.study.manifest.compute.get("hardware", "")
         return table.rename_axis("method").reset_index()
+
+    @property
+    def on_features(self) -> list[str]:
+        cells = self.cells.items()
+        return [name for name, c in cells if c.function or c.recipe.get("finetune") == "head"]
 
     @cached_property
     def clinical(self) -> Clinical:

@@ -146,3 +146,13 @@ def _regret(runs: pd.DataFrame, methods: pd.Series, points: list[str]) -> pd.Dat
     gap = runs.get("score_oracle", np.nan) - runs["score"]
     mean = gap.groupby([runs["method"].to_numpy(), runs["point"].to_numpy()]).mean()
     return mean.unstack().reindex(index=methods, columns=points)
+
+
+def by_value(found: list[Findings]) -> dict[str, list[Findings]]:
+    """By the label of their point on the sweep's axis. Empty without a sweep."""
+    blocks = {(each.block.task, each.block.backbone): each for each in found}
+    values: dict[str, list[Findings]] = {}
+    for point in found[0].study.manifest.points if found else ():
+        if each := blocks.get((point.task, point.backbone)):
+            values.setdefault(point.label, []).append(each)
+    return values

@@ -23,13 +23,16 @@ from evenhand.studies.cli.options import (
     Epochs,
     Folder,
     Methods,
+    Mlflow,
     Seeds,
     Settings,
     StudyName,
     StudyOut,
     Trials,
     TrustCode,
+    Wandb,
     Workers,
+    assignments,
     data_source,
     study_changes,
     with_commas,
@@ -95,6 +98,12 @@ def run(
     retrain: Annotated[
         bool, Option("--retrain", help="For a bundle: train its stored runs again.")
     ] = False,
+    mlflow: Mlflow = None,
+    wandb: Wandb = None,
+    backup: Annotated[
+        str | None,
+        Option(metavar="URL", help="Copy the runs there as they end, and resume from it."),
+    ] = None,
 ) -> None:
     """Run, resume or extend a study."""
     from evenhand.studies.workflows.clock import Clock
@@ -118,6 +127,9 @@ def run(
                 trust_code=trust_code,
                 retrain=retrain,
                 time=clock,
+                mlflow=mlflow,
+                wandb=wandb,
+                backup=backup,
                 progress=progress,
             )
     except KeyboardInterrupt:
@@ -160,6 +172,12 @@ def status(folder: Folder) -> None:
 def report(folder: Folder) -> None:
     """Rebuild the tables and the report from a study's folder."""
     typer.echo(f"Report: {evenhand.report(folder)}")
+
+
+@app.command()
+def track(folder: Folder, mlflow: Mlflow = None, wandb: Wandb = None) -> None:
+    """Write a study's runs to a tracker, each once."""
+    evenhand.track(folder, mlflow=mlflow, wandb=wandb)
 
 
 @app.command()
@@ -219,10 +237,15 @@ app.command()(model_commands.export)
 
 @app.command()
 def check(
-    file: Annotated[str, Argument(metavar="FILE.py", help="Or FILE.py:Class, for one of several.")],
+    file: Annotated[
+        str, Argument(metavar="FILE.py", help="Or FILE.py:name, for one class or function.")
+    ],
+    param: Annotated[
+        list[str] | None, Option(metavar="NAME=VALUE", help="A parameter's value, as in c=1.0.")
+    ] = None,
 ) -> None:
     """Try a method of your own: does it learn, resume exactly and use its parameters?"""
-    findings = chain(*evenhand.check(file).values())
+    findings = chain(*evenhand.check(file, assignments(param, "--param")).values())
     raise typer.Exit(0 if all(each.good for each in findings) else FAILED)
 
 

@@ -31,6 +31,10 @@ Address = Annotated[str | None, Option(help="Join this Ray cluster. Default: $RA
 Folder = Annotated[Path, Argument(metavar="DIR", help="A study's folder.")]
 ModelFolder = Annotated[Path, Argument(metavar="MODEL_DIR", help="As `train` wrote it.")]
 Prevalence = Annotated[float | None, Option(help="Show predictive values at this one, as 0.02.")]
+Mlflow = Annotated[
+    str | None, Option(metavar="URI", help="Write the runs to MLflow, as in sqlite:///mlflow.db.")
+]
+Wandb = Annotated[str | None, Option(metavar="PROJECT", help="Write the runs to Weights & Biases.")]
 AsJson = Annotated[bool, Option("--json", help="For programs.")]
 TrustCode = Annotated[bool, Option("--trust-code", help="Run Python code that came with it.")]
 
@@ -50,12 +54,19 @@ def study_changes(settings: list[str] | None, *shortcuts: Any) -> dict[str, Any]
         changes["epochs"] = parse_yaml(changes["epochs"], "--epochs")
     if "data" in changes:
         changes["data"] = data_source(changes["data"], "--data")
+    return changes | assignments(settings, "--set")
+
+
+def assignments(settings: list[str] | None, flag: str) -> dict[str, Any]:
+    from evenhand.studies.config.files import parse_yaml
+
+    values = {}
     for setting in settings or ():
         key, equals, value = setting.partition("=")
         if not equals:
-            raise InputError(f"--set takes KEY=VALUE, such as recipe.lr=1e-3, not '{setting}'.")
-        changes[key.strip()] = parse_yaml(value, f"--set {key}")
-    return changes
+            raise InputError(f"{flag} takes KEY=VALUE, such as recipe.lr=1e-3, not '{setting}'.")
+        values[key.strip()] = parse_yaml(value, f"{flag} {key}")
+    return values
 
 
 def with_commas(text: str | None) -> list[str]:

@@ -8,8 +8,9 @@ from typing import Any
 from evenhand.search_spaces.defaults import Defaults
 from evenhand.studies.config import spaces
 from evenhand.studies.config.data_keys import resolve_source, resolve_sources
-from evenhand.studies.config.files import paths_as_text, read_mapping
+from evenhand.studies.config.files import read_mapping
 from evenhand.studies.config.method_specs import default_space, neutral_params
+from evenhand.studies.config.objects import as_text
 from evenhand.studies.config.paths import is_path, renamed, with_texts
 from evenhand.studies.config.preparation import prepare
 from evenhand.studies.config.schema import Ood, Study
@@ -61,7 +62,7 @@ def configuration(
     """
     tasks = {"task": {"data": data, "methods": [method], **task}}
     values = {"name": "run", "tasks": tasks, "backbones": [backbone], "recipe": recipe}
-    study = resolve_paths(validated(Study, paths_as_text(values), "configuration"), Path.cwd())
+    study = resolve_paths(validated(Study, as_text(values), "configuration"), Path.cwd())
     with trust.permission():
         trust.name(code_files(study.given()))
         return prepare(study).cells[0].config({}, 0, Compute()).to_dict()

@@ -1,7 +1,6 @@
 """Reading and writing the product's small files."""
 
 import re
-from collections.abc import Mapping
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -105,12 +104,3 @@ def to_yaml(values: dict[str, Any]) -> bytes:
     options: dict[str, Any] = {"sort_keys": False, "default_flow_style": None, "width": 100}
     text = yaml.dump(stamped, Dumper=_Dumper, allow_unicode=True, **options)
     return FIRST_LINE + text.encode() + LAST_LINE
-
-
-def paths_as_text(values: Any) -> Any:
-    """A program may give a `Path` wherever a file has text."""
-    if isinstance(values, Mapping):
-        return {key: paths_as_text(value) for key, value in values.items()}
-    if isinstance(values, list):
-        return [paths_as_text(value) for value in values]
-    return str(values) if isinstance(values, Path) else values

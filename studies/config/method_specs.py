@@ -10,7 +10,7 @@ from evenhand.search_spaces.ranges import Choice, Fixed, Parameter, Range, Searc
 from evenhand.studies.config import spaces
 from evenhand.studies.config.schema import MethodEntry, Study, TaskEntry
 from evenhand.studies.config.validation import validated
-from evenhand.trainables.config import MethodConfig, Stage, Values
+from evenhand.trainables.config import MethodConfig, RunConfig, Stage, Values
 from evenhand.trainables.errors import InputError
 from evenhand.trainables.methods.base import Method
 from evenhand.trainables.methods.registry import inherited, method_class, part_classes
@@ -52,8 +52,8 @@ class MethodSpec:
     def stage(self, values: Values) -> Stage:
         """Its method and recipe in a run where `values` replace the fixed ones."""
         params = {name: values.get(name, fixed) for name, fixed in self.method.params.items()}
-        second_stage = self.own_recipe if self.parent else ()
-        recipe = {k: v for k, v in values.items() if k in RECIPE_KEYS and k not in second_stage}
+        kept = {*params, *(self.own_recipe if self.parent else ())}
+        recipe = {k: v for k, v in values.items() if k in RECIPE_KEYS and k not in kept}
         if parent := self.parent_stage(values):
             recipe["finetune"] = parent.recipe.finetune
         own = self.kind.own_recipe(replace(self.recipe, **recipe))
@@ -68,6 +68,8 @@ class MethodSpec:
 
     def transferred_from(self, baseline: "MethodSpec", best: Values) -> Values:
         """The baseline's tuned recipe, but for what sets this entry apart, such as `augment`."""
+        if not (self.kind.uses_recipe and baseline.kind.uses_recipe):
+            return {}
         tuned = {"optimizer", "lr", "momentum", "weight_decay", *baseline.searched}
         first_stage = self.parent or self
         own = first_stage.own_recipe - tuned | {*first_stage.held}
@@ -76,6 +78,15 @@ class MethodSpec:
             own |= {"finetune"}
         passed = {name for name in recipe if TRAITS[name].transferred or name in tuned} - own
         return {name: value for name, value in recipe.items() if name in passed}
+
+
+def values_in_effect(config: RunConfig) -> Values:
+    """A run's recipe and its method's parameters, side by side."""
+    return recipe_in_effect(method_class(config.method), config.recipe) | config.method.params
+
+
+def recipe_in_effect(kind: type[Method], recipe: Recipe) -> Values:
+    return vars(recipe) if kind.uses_recipe else {"epochs": recipe.epochs}
 
 
 def as_parent_values(values: Mapping[str, T]) -> dict[str, T]:
@@ -103,27 +114,31 @@ class MethodSpecs:
         method = _method_config(entry)
         if both := entry.hold.keys() & (entry.params | entry.recipe | entry.space).keys():
             raise InputError(f"{where}: '{both.pop()}' is under `hold`, so give it nowhere else.")
-        held = {name: value for name, value in entry.hold.items() if name in RECIPE_KEYS}
+        kind = method_class(method)
+        held = {k: v for k, v in entry.hold.items() if k in RECIPE_KEYS and kind.uses_recipe}
         params = entry.params | {k: v for k, v in entry.hold.items() if k not in held}
         changes = search.space | entry.space | dict.fromkeys(entry.hold, "fixed")
-        own = spaces.method_space(
-            default_space(method, self._study.defaults, where), params, changes, where
-        )
+        if not kind.uses_recipe:
+            _check_function(entry, params, where)
+        declared = default_space(replace(method, params=params), self._study.defaults, where)
+        own = spaces.method_space(declared, params, changes, where)
         spaces.check_space_keys(entry.space, {*own, *SEARCHABLE}, where)
         method = replace(method, params={name: each.fixed for name, each in own.items()})
         shared = self._study.recipe | self._task.recipe
         auto = shared.get("epochs", "auto") == "auto"
         shared = {key: value for key, value in shared.items() if not (auto and key == "epochs")}
         spaces.make_recipe(shared, "recipe")
-        parent = self._parent(entry, method_class(method), where)
+        parent = self._parent(entry, kind, where)
         base = vars(parent.recipe) if parent else shared
         recipe = spaces.make_recipe(base | entry.recipe | held, f"{where}, recipe")
-        own_recipe, kind = frozenset(entry.recipe | held), method_class(method)
+        own_recipe = frozenset(entry.recipe | held)
         if parent is None:
             recipe = kind.own_recipe(recipe)
-            space = spaces.recipe_space(recipe, changes, self._study.defaults, where)
-            space["finetune"] = _possible_finetunes(space["finetune"], kind)
-            space = space | own if kind.trains else own
+            space = own
+            if kind.trains and kind.uses_recipe:
+                defaults, frozen = self._study.defaults, "frozen" in kind.roles()
+                space = spaces.recipe_space(recipe, changes, defaults, where, frozen) | own
+                space["finetune"] = _possible_finetunes(space["finetune"], kind)
             auto &= "epochs" not in own_recipe
             return MethodSpec(
                 entry.name, method, recipe, space, None, False, own_recipe, entry.hold, auto
@@ -153,9 +168,22 @@ class MethodSpecs:
                 else parent
             )
             parent = self._defined.get(name) or validated(MethodEntry, name, f"{where}, parent")
+        if not method_class(_method_config(parent)).uses_recipe:
+            raise InputError(f"{where} cannot stand on '{parent.name}', which is a function.")
         if method_class(_method_config(parent)).default_parent:
             raise InputError(f"{where} cannot stand on '{parent.name}', which is derived itself.")
         return self.resolve(parent)
+
+
+def _check_function(entry: MethodEntry, params: Values, where: str) -> None:
+    if params and not entry.function:
+        raise InputError(f"{where} is a training function, so write `function` for `method`.")
+    if keys := entry.recipe.keys() - {"epochs"}:
+        raise InputError(f"{where} is a function, and has no recipe. Put {min(keys)} in `params`.")
+    if "epochs" in params:
+        raise InputError(f"{where}: read `train.epochs`, which is the same for every method.")
+    if keys := entry.space.keys() - params.keys():
+        raise InputError(f"{where}: give {min(keys)} its value in the fixed arm, under `params`.")
 
 
 def _possible_finetunes(given: Parameter, kind: type[Method]) -> Parameter:
@@ -173,7 +201,8 @@ def _method_config(entry: MethodEntry) -> MethodConfig:
 
 
 def default_space(method: MethodConfig, defaults: Defaults, where: str) -> Space:
-    method_class(method)  # parts that cannot combine say so first
+    if not method_class(method).uses_recipe:  # parts that cannot combine say so here
+        return {name: spaces.Free(value) for name, value in method.params.items()}
     space: Space = {}
     for part in part_classes(method):
         built_in = inherited(part)

@@ -20,7 +20,7 @@ from evenhand.studies.config.method_specs import (
 )
 from evenhand.studies.config.schema import Study, usual_name
 from evenhand.studies.config.sweep_checks import check_sweep
-from evenhand.studies.config.sweeps import expand
+from evenhand.studies.config.sweeps import check_swept_parameter, expand
 from evenhand.studies.config.tasks import check_method_lists, prepare_task
 from evenhand.trainables.backbones.encoders import check_name, describe, input_size
 from evenhand.trainables.backbones.factory import NetworkFactory
@@ -74,6 +74,7 @@ def _check_names(study: Study) -> None:
             raise InputError(f"Two {kind} are named '{twice}': give each a name of its own.")
     for backbone in study.backbones:
         check_name(backbone.model)
+    resolved: list[MethodSpec] = []
     known = {*SEARCHABLE, *(name for space in SPACES.values() for name in space)}
     for name, task in study.tasks.items():
         point = operating_point(task.metric or "")
@@ -85,8 +86,9 @@ def _check_names(study: Study) -> None:
                 "the disease, as in `positive: [melanoma]`."
             )
         for entries in filter(None, (task.methods or study.methods, study.multilabel_methods)):
-            specs = MethodSpecs(study, task, entries)
-            known |= {key for entry in entries for key in specs.resolve(entry).space}
+            resolved += map(MethodSpecs(study, task, entries).resolve, entries)
+    known |= {key for spec in resolved for key in spec.space}
+    check_swept_parameter(study.sweep, resolved)
     spaces.check_space_keys(study.search.space, known, "search.space")
 
 
@@ -106,6 +108,8 @@ def _checked_cell(cell: Cell, networks: NetworkFactory) -> Cell:
             config = cell.config(values, 0, Compute())
             method = build_method(config, data.classes, data.train.labels, networks)
             counts.append(networks.count_parameters(method, config.recipe))
+            if not method.uses_recipe:
+                return cell
             if config.recipe.finetune == "head" and config.method.sources:
                 try_on_features(method)
     except Exception as error:

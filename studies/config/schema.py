@@ -17,13 +17,13 @@ from evenhand.analysis.manifest import FIRST_REPEATS, TIE_MARGIN
 from evenhand.search_spaces.defaults import Defaults
 from evenhand.studies.config.data_keys import resolve_images
 from evenhand.studies.config.validation import (
+    AsWritten,
     Channels,
     Name,
     Names,
     Section,
     Values,
     as_list,
-    as_stored,
     lower_case,
     name_or_file,
 )
@@ -32,6 +32,7 @@ from evenhand.trainables.user_code import is_code, split_name
 
 SEEDS_PER_REPEAT = 1000
 MAX_SWEEP_VALUES = 32
+OWN_VALUES = ("params", "hold", "space")
 
 
 def usual_name(parts: list[str]) -> str:
@@ -46,6 +47,8 @@ class MethodEntry(Section):
         name: Its name in tables and folders. By default it is that of the method.
         method: A built-in method or a Python file. A list, or names joined by `+`, combines
             several.
+        function: In place of `method`: your own training function, as `FILE.py:name`. It gets
+            `params` just as they are written, and of the recipe only the epochs.
         parent: For a derived method, the one whose trained network it starts from: a name or a
             mapping like this one.
         params: The method's own parameters in the fixed arm. The search may replace them.
@@ -58,11 +61,12 @@ class MethodEntry(Section):
 
     name: Name
     method: list[str] = Field(min_length=1)  # its parts
+    function: str | None = None
     parent: "str | MethodEntry | None" = None
-    params: Values = {}
-    hold: Values = {}
+    params: AsWritten = {}
+    hold: AsWritten = {}
     recipe: Values = {}
-    space: Values = {}
+    space: AsWritten = {}
 
     @classmethod
     def expand(cls, values: Any) -> Any:
@@ -70,6 +74,11 @@ class MethodEntry(Section):
 
     @classmethod
     def complete(cls, values: dict[str, Any]) -> dict[str, Any]:
+        if function := values.get("function"):
+            if not is_code(str(function)) or values.get("method", [function]) != [function]:
+                raise ValueError("give `function` as FILE.py:name, and no `method` beside it")
+            return {"name": usual_name([function]), **values, "method": [function]}
+        values |= {key: lower_case(values[key]) for key in values.keys() & OWN_VALUES}
         parts = values.get("method", values.get("name", []))
         if isinstance(parts, str):
             parts = [parts] if is_code(parts) and Path(parts).is_absolute() else parts.split("+")
@@ -107,7 +116,7 @@ class BackboneEntry(Section):
     model: str
     weights: str = "pretrained"
     input_size: int | None = Field(default=None, ge=4, le=4096)
-    arguments: Annotated[dict[str, Any], AfterValidator(as_stored)] | None = None
+    arguments: AsWritten | None = None
     mean: Channels | None = None
     std: Channels | None = None
     pooling: config.Pooling | None = None
@@ -301,7 +310,8 @@ class Sweep(Section):
     """The keys under `sweep`.
 
     Attributes:
-        over: The key to vary, such as `imbalance`, `noise.rate`, `input_size` or `backbone`.
+        over: The key to vary, such as `imbalance`, `noise.rate`, `input_size` or `backbone`. For a
+            method's own parameter, such as `gamma` or `focal.gamma`, no test image is scored.
         values: A list of up to 32 values, or a mapping from labels to values.
     """
 

@@ -24,30 +24,43 @@ class Following(Range):
     given: Callable[[Values], Range] = field(compare=False, repr=False)
 
 
+@dataclass(frozen=True)
+class Free(Fixed):
+    """A parameter of a user's function, which alone knows what values it can take."""
+
+    def check(self, value: Any) -> None:
+        return
+
+
 def range_given(parameter: Range | Choice, values: Values) -> Range | Choice:
     """A space lists a parameter after those that it follows, so `values` may be unfinished."""
     return parameter.given(values) if isinstance(parameter, Following) else parameter
 
 
-def _following(name: str, recipe: Recipe, defaults: Defaults) -> Following:
+def _following(name: str, recipe: Recipe, defaults: Defaults, frozen: bool) -> Following:
     def given(values: Values) -> Range:
         now = vars(recipe) | values
-        usual = defaults.recipe_range(name, now["optimizer"], now["finetune"])
+        mode = "probe" if frozen and now["finetune"] == "full" else now["finetune"]
+        usual = defaults.recipe_range(name, now["optimizer"], mode)
         return replace(usual, fixed=getattr(recipe, name))
 
     return Following(**vars(given({})), given=given)
 
 
 def make_recipe(values: Mapping[str, Any], where: str) -> Recipe:
+    if str(values.get("ema")).lower() in ("none", "0", "0.0", "false"):
+        values = {**values, "ema": None}
     recipe = validated(Recipe, values, where)
     if recipe.augment not in AUGMENTATIONS | FILE_VIEWS:
         raise InputError(f"{where}: {unknown('augmentation', recipe.augment, AUGMENTATIONS)}")
     return recipe
 
 
-def recipe_space(recipe: Recipe, changes: Values, defaults: Defaults, where: str) -> Space:
+def recipe_space(
+    recipe: Recipe, changes: Values, defaults: Defaults, where: str, frozen: bool = False
+) -> Space:
     space: Space = {name: Fixed(getattr(recipe, name)) for name in SEARCHABLE}
-    space |= {name: _following(name, recipe, defaults) for name in FOLLOWING}
+    space |= {name: _following(name, recipe, defaults, frozen) for name in FOLLOWING}
     for name in changes.keys() & space.keys():
         space[name] = _changed(space[name], changes[name], f"{where}, space.{name}")
     changed = {name: ends for name in changes if (ends := _extremes(space.get(name)))}
@@ -100,7 +113,10 @@ def _changed(parameter: Parameter, change: Any, where: str) -> Parameter:
     if keys == {"choices"} and isinstance(change["choices"], list) and change["choices"]:
         if any(isinstance(option, list | dict) for option in change["choices"]):
             raise InputError(f"{where}: each option must be a number or a word.")
-        options = (o.lower() if isinstance(o, str) else o for o in change["choices"])
+        options = (
+            o.lower() if isinstance(o, str) and not isinstance(parameter, Free) else o
+            for o in change["choices"]
+        )
         return Choice(parameter.fixed, tuple(dict.fromkeys(options)))
     if keys - {"log"} != {"low", "high"} or type(parameter.fixed) not in (int, float):
         raise InputError(
@@ -111,6 +127,7 @@ def _changed(parameter: Parameter, change: Any, where: str) -> Parameter:
         scale, integer = parameter.scale, parameter.integer
     else:
         scale, integer = "linear", isinstance(parameter.fixed, int)
+        integer &= not isinstance(parameter, Free) or {*map(type, change.values())} <= {int, bool}
     if "log" in change:
         scale = "log" if change["log"] else "linear"
     try:

@@ -8,7 +8,8 @@ from typing import Any
 from evenhand.studies.config.absent_tasks import for_other_data
 from evenhand.studies.config.augment_files import change_files
 from evenhand.studies.config.data_keys import resolve_source, resolve_sources
-from evenhand.studies.config.files import paths_as_text, read_mapping
+from evenhand.studies.config.files import read_mapping
+from evenhand.studies.config.objects import as_text
 from evenhand.studies.config.paths import absolute
 from evenhand.studies.config.schema import MethodEntry, Ood, Study, backbone_name, usual_name
 from evenhand.studies.config.sweeps import resolve_values
@@ -18,6 +19,7 @@ from evenhand.trainables.errors import InputError, local_path, unknown
 from evenhand.trainables.user_code import is_code, split_name, trust
 
 BUILT_IN = Path(__file__).parent / "builtin"
+Source = str | Path | Mapping[str, Any]  # a built-in study, a file, or its keys
 SHORTCUT_KEYS = {"trials": "search.trials"}
 
 
@@ -25,10 +27,9 @@ def built_in_studies() -> dict[str, Path]:
     return {path.stem: path for path in sorted(BUILT_IN.glob("*.yaml"))}
 
 
-def load_study(source: str | Path, changes: Mapping[str, Any] | None = None) -> Study:
+def load_study(source: Source, changes: Mapping[str, Any] | None = None) -> Study:
     """`changes` holds dotted keys, and the shortcuts data, methods, backbones, trials, epochs."""
-    path = locate(source)
-    values = read_mapping(path)
+    path, values = read_source(source)
     values.pop("record", None)  # a study's folder holds a study file too
     if not any(str(key).lower() == "name" and value for key, value in values.items()):
         values = {k: v for k, v in values.items() if str(k).lower() != "name"} | {"name": path.stem}
@@ -37,7 +38,7 @@ def load_study(source: str | Path, changes: Mapping[str, Any] | None = None) -> 
         resolve_values(study.sweep, path.parent)
     if changes:
         values = study.model_dump(mode="json", context=AS_TYPED)
-        for key, value in paths_as_text(changes).items():
+        for key, value in as_text(changes).items():
             _change(values, key, value)
         study = validated(Study, values, f"{path.name} with the command line's changes")
         if study.sweep:
@@ -46,12 +47,19 @@ def load_study(source: str | Path, changes: Mapping[str, Any] | None = None) -> 
     return resolve_paths(study, path.parent)
 
 
-def name_code(source: str | Path, changes: Mapping[str, Any]) -> None:
+def read_source(source: Source) -> tuple[Path, dict[str, Any]]:
+    """Keys that a program gives count as a file named `study` in the working directory."""
+    if isinstance(source, Mapping):
+        return Path.cwd() / "study", as_text(source)
+    return (path := locate(source)), read_mapping(path)
+
+
+def name_code(source: Source, changes: Mapping[str, Any]) -> None:
     """Permit the files that the user names. Those in a stored `study.yaml` do not count."""
-    path = locate(source)
-    named: Any = paths_as_text(changes)
+    path, values = read_source(source)
+    named: Any = as_text(changes)
     beside_store = path.name == "study.yaml" and path.with_name("store").is_dir()
-    if beside_store or "record" in read_mapping(path):
+    if beside_store or "record" in values:
         trust.receive(path.parent)
     else:
         named = load_study(source, changes).given()
@@ -124,6 +132,7 @@ def locate(source: str | Path) -> Path:
 
 def _resolve_method(entry: MethodEntry, base: Path) -> None:
     entry.method = [absolute(p, base) if is_code(p) else p for p in entry.method]
+    entry.function = entry.function and entry.method[0]
     if isinstance(entry.parent, str) and is_code(entry.parent):
         entry.parent = absolute(entry.parent, base)
 
@@ -212,7 +221,7 @@ def _set(values: dict[str, Any], key: str, value: Any) -> None:
     elif last == "ood" and value is not None:
         value = validated(Ood, value, f"--set {key}").resolved(Path.cwd()).given()
     elif (
-        last in (*PATH_KEYS, "weights", "method", "sampler", "augment")
+        last in (*PATH_KEYS, "weights", "method", "function", "sampler", "augment")
         and isinstance(value, str)
         and Path(split_name(value)[0] if is_code(value) else value).exists()
     ):
@@ -235,6 +244,8 @@ def _set(values: dict[str, Any], key: str, value: Any) -> None:
         raise InputError(f"Cannot set '{key}': '{'.'.join(route)}' holds no keys.")
     if last in ("model", "method") and section.get("name") == _usual_name(section):
         section.pop("name", None)  # else a row named `erm` could hold another method's scores
+    if last in ("method", "function"):
+        section.pop("method" if last == "function" else "function", None)
     if route[-1:] == ["ood"] and value is not None:
         section.clear()  # its keys are alternatives
     section[last] = value

@@ -1,7 +1,8 @@
 """Repeats a study along one axis, by making a task or a backbone of each value."""
 
+from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from evenhand.analysis.manifest import Point
 from evenhand.studies.config.data_keys import resolve_source
@@ -12,11 +13,15 @@ from evenhand.trainables.data.options import PATH_KEYS, as_mapping
 from evenhand.trainables.errors import InputError, unknown
 from evenhand.trainables.recipe import RECIPE_KEYS
 
+if TYPE_CHECKING:  # that module loads torch
+    from evenhand.studies.config.method_specs import MethodSpec
+
 BACKBONE_AXES = ("weights", "input_size", "pooling")
 TASK_AXES = tuple(
     key for key in TaskEntry.model_fields if key not in ("methods", "recipe", "tag", "suspects")
 )
 SECTIONS = ("data", "noise")  # a sweep may change one key inside these
+AXES = ("backbone", *BACKBONE_AXES, *TASK_AXES, *RECIPE_KEYS)
 
 
 def expand(study: Study) -> tuple[Study, list[Point]]:
@@ -24,6 +29,8 @@ def expand(study: Study) -> tuple[Study, list[Point]]:
     if (sweep := study.sweep) is None:
         return study, []
     _check(sweep)
+    if not _is_axis(sweep.over):
+        return study, []
     tasks = {name: [("", name, task)] for name, task in study.tasks.items()}
     backbones = {entry.name: [("", entry)] for entry in study.backbones}
     if sweep.over == "backbone":
@@ -65,11 +72,36 @@ def resolve_values(sweep: Sweep, base: Path) -> None:
     sweep.values = {label: resolved(value) for label, value in sweep.values.items()}
 
 
+def swept_parameter(sweep: Sweep | None, spec: "MethodSpec") -> str | None:
+    """The method's own parameter that the sweep varies, as `gamma` or `focal.gamma` names it."""
+    if sweep is None or _is_axis(sweep.over):
+        return None
+    over = sweep.over.removeprefix("methods.").replace("params.", "").casefold()
+    own = spec.method.params
+    return next((n for n in own if over in (n.casefold(), f"{spec.name}.{n}".casefold())), None)
+
+
+def check_swept_parameter(sweep: Sweep | None, specs: list["MethodSpec"]) -> None:
+    if sweep is None or _is_axis(sweep.over):
+        return
+    swept = [spec.space[name] for spec in specs if (name := swept_parameter(sweep, spec))]
+    if not swept:
+        own = {name for spec in specs for name in spec.method.params}
+        raise unknown("axis to sweep over", sweep.over, (*AXES, "noise.rate", "data.size", *own))
+    for parameter, (label, value) in product(swept, sweep.values.items()):
+        try:
+            parameter.check(value)
+        except ValueError as error:
+            raise InputError(f"The sweep at {label}: {error}.") from None
+
+
+def _is_axis(over: str) -> bool:
+    section, _, key = over.partition(".")
+    return over in AXES or bool(section in SECTIONS and key)
+
+
 def _check(sweep: Sweep) -> None:
-    axes = ("backbone", *BACKBONE_AXES, *TASK_AXES, *RECIPE_KEYS)
     section, _, key = sweep.over.partition(".")
-    if sweep.over not in axes and not (section in SECTIONS and key):
-        raise unknown("axis to sweep over", sweep.over, (*axes, "noise.rate", "data.size"))
     if section == "data" and key in PATH_KEYS:
         raise InputError(
             f"To change {sweep.over}, sweep over `data`, with whole sources as values."

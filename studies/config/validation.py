@@ -92,11 +92,8 @@ def _for_each_channel(value: Any) -> Any:
 
 
 Name = Annotated[str, AfterValidator(_folder_name)]
-Values = Annotated[
-    dict[str, Any],
-    BeforeValidator(lower_case),
-    AfterValidator(as_stored),
-]
+AsWritten = Annotated[dict[str, Any], AfterValidator(as_stored)]
+Values = Annotated[AsWritten, BeforeValidator(lower_case)]
 Names = Annotated[list[str], BeforeValidator(as_list), Field(min_length=1)]
 Channels = Annotated[tuple[float, float, float], BeforeValidator(_for_each_channel)]
 

@@ -42,10 +42,14 @@ def environment(values: dict[str, str]) -> Iterator[None]:
                 os.environ[name] = value
 
 
-def local_environment() -> dict[str, str]:
-    # Unless its HOME has this file, Ray asks three cloud metadata addresses where it runs.
-    home = cache_folder().absolute() / "ray-home"
+def ray_home() -> Path:
+    """Unless its HOME has this file, Ray asks three cloud metadata addresses where it runs."""
     OwnFiles(cache_folder()).write("ray-home/ray_bootstrap_config.yaml", b"{}\n")
+    return cache_folder().absolute() / "ray-home"
+
+
+def local_environment() -> dict[str, str]:
+    home = ray_home()
     home.chmod(0o700)
     token = home / ".ray" / "auth_token"
     token.parent.mkdir(mode=0o700, exist_ok=True)
@@ -56,7 +60,7 @@ def local_environment() -> dict[str, str]:
     if Path(sysconfig.get_path("purelib")).resolve() != PACKAGE.parent.resolve():
         paths.insert(0, str(PACKAGE.parent))
     return NO_CALLS_HOME | {
-        "HOME": str(home),
+        "RAY_AUTH_TOKEN_PATH": str(token),
         "PYTHONUSERBASE": sysconfig.get_config_var("userbase"),  # else it would follow HOME
         "PYTHONPATH": os.pathsep.join(filter(None, paths)),
         "EVENHAND_CACHE": str(cache_folder().absolute()),
@@ -99,7 +103,10 @@ def _start(cpus: int | None) -> None:
 
     ray_internals.listen_on_loopback()
     options: dict[str, Any] = {"include_dashboard": False, "object_store_memory": 200 << 20}
-    with environment(NO_IDLE_WORKERS | ({} if "GLIBC_TUNABLES" in os.environ else HUGE_PAGES)):
+    # Only Ray's own services get its HOME. Workers need the user's, for caches and tokens.
+    options["runtime_env"] = {"env_vars": {"HOME": str(Path.home())}}
+    pages = {} if "GLIBC_TUNABLES" in os.environ else HUGE_PAGES
+    with environment({"HOME": str(ray_home())} | NO_IDLE_WORKERS | pages):
         ray.init("local", num_cpus=cpus, **options, **QUIET)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 
 from evenhand.studies.config.cells import Cell, PreparedStudy
+from evenhand.studies.config.sweeps import swept_parameter
 from evenhand.studies.execution.rehearsal import Done
 from evenhand.studies.execution.timing import Pace, Paces
 from evenhand.studies.search.budget import budgets, most_trainings
@@ -52,6 +53,10 @@ def estimate_cost(prepared: PreparedStudy, paces: Paces, done: Done, epochs: int
         records += (trials + finals) * RECORD_BYTES + finals * _prediction_bytes(cell)
         networks += (trials + finals) * pace.network_bytes * (cell.spec in parents)
     extra = _length_runs(prepared, waiting, bool(counted))
+    for cell in prepared.cells if study.sweep and counted else ():
+        if study.sweep and swept_parameter(study.sweep, cell.spec):
+            runs = len(study.sweep.values) * study.seeds * prepared.repeats * len(cell.task.tested)
+            extra.append((cell, runs, runs))
     seconds += sum(share * _seconds(cell, paces.of(cell), False) for cell, _, share in extra)
     staged = {
         s.image_fingerprint: len(s) * s.pixels[0].nbytes
@@ -60,7 +65,7 @@ def estimate_cost(prepared: PreparedStudy, paces: Paces, done: Done, epochs: int
         )
         for part in (*t.tested, *t.searched)
         for s in part.data.splits_for(final=True).values()
-        if any(spec.recipe.finetune != "head" for spec in t.specs)
+        if any(spec.recipe.finetune != "head" or not spec.kind.uses_recipe for spec in t.specs)
     }
     wanted = wanted_features([cell for cell, *_ in counted], prepared.repeats)
     encoding = sum(paces.encoding(backbone, each) for backbone, each in wanted.items())
@@ -129,7 +134,7 @@ def _seconds(cell: Cell, pace: Pace, final: bool) -> float:
     scored += final * sum(len(each.test) for each in data.external.values())
     listed = len(data.train) * (final and cell.task.entry.suspects)
     listing = listed * (max(1, epochs) * pace.evaluate + SUSPECT_SECONDS)
-    return epochs * len(data.train) * pace.train + scored * pace.evaluate + listing
+    return len(data.train) * (epochs * pace.train + pace.once) + scored * pace.evaluate + listing
 
 
 def _prediction_bytes(cell: Cell) -> int:

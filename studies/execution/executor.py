@@ -12,13 +12,13 @@ from functools import cached_property
 from evenhand.analysis.report.words import counted
 from evenhand.studies.config.cells import PreparedStudy
 from evenhand.studies.execution import cluster, memory
-from evenhand.studies.execution.resources import RunResources, worker_hardware
+from evenhand.studies.execution.resources import Hardware, RunResources, worker_hardware
 from evenhand.studies.execution.run_queue import RunQueue
 from evenhand.studies.execution.run_store import RunStore
 from evenhand.studies.execution.watcher import Watcher
 from evenhand.studies.search.features import feature_cache, wanted_features
 from evenhand.studies.search.runs import RunFactory
-from evenhand.trainables.config import Compute, Precision
+from evenhand.trainables.config import Compute
 from evenhand.trainables.errors import InputError
 from evenhand.trainables.features.encoding import CHUNK_IMAGES
 from evenhand.trainables.job import Inputs
@@ -55,7 +55,7 @@ class RayExecutor(contextlib.ExitStack):
         return RunResources.on_cluster(self._threads, self._gpus, self._placement.wait_for_nodes)
 
     @cached_property
-    def hardware(self) -> tuple[Precision, str]:
+    def hardware(self) -> Hardware:
         """A worker's best precision and its device. On a cluster, they are not the driver's."""
         if not self._elsewhere:
             return worker_hardware("auto", self._gpus == 0)
@@ -116,7 +116,9 @@ class RayExecutor(contextlib.ExitStack):
                 most = self._placement.workers or max(1, asked.slots())
                 workers = min(most, math.ceil(missing / CHUNK_IMAGES))
                 with self._exchange(store) as exchange:
-                    cache.fill(wanted, EncoderPool(inputs, runs.compute, exchange, asked, workers))
+                    cache.fill(
+                        wanted, EncoderPool(inputs, runs.compute, exchange, asked, workers), workers
+                    )
 
     def _exchange(self, store: RunStore) -> contextlib.AbstractContextManager[Exchange]:
         from evenhand.studies.execution.store_server import remote_store

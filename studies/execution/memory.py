@@ -22,6 +22,7 @@ HEADROOM = 1.2  # for a layer's passing results, and for the allocator's gaps
 SMALL_BATCHES = (4, 8)
 EPOCHS = 2  # both sides of a warm-up get one
 MOST_RUNS_PER_GPU = 8
+UNKNOWN = 2**62  # a user's function may need a whole GPU
 
 
 def needed_bytes(
@@ -36,7 +37,9 @@ def needed_bytes(
             largest = max(searched.at(place) for place in np.linspace(0, 0.999, 100))
             config = replace(config, recipe=replace(config.recipe, batch_size=int(largest)))
         key = (cell.backbone, cell.spec.name, config.recipe, data.multilabel)
-        if config.recipe.finetune == "head":
+        if not cell.spec.kind.uses_recipe:
+            known[key] = UNKNOWN
+        elif config.recipe.finetune == "head":
             known[key] = PROCESS_BYTES
         elif key not in known:
             some, backbone = few_images(data.train, max(SMALL_BATCHES)), cell.backbone

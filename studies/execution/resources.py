@@ -2,9 +2,10 @@
 
 import math
 import os
+import platform
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -70,9 +71,17 @@ def local_slots(cpus: int, gpus: float | None) -> int:
     return RunResources(cpus, min(1, here["GPU"]) if gpus is None else gpus).slots_on(here)
 
 
-def worker_hardware(precision: Precision, cpu_only: bool) -> tuple[Precision, str]:
+class Hardware(NamedTuple):
+    precision: Precision
+    device: str  # its kind, such as `cuda`
+    name: str
+
+
+def worker_hardware(precision: Precision, cpu_only: bool) -> Hardware:
     device = pick_device(cpu_only)
-    return settle_precision(precision, device), device.type
+    on_gpu = device.type == "cuda"
+    name = torch.cuda.get_device_name() if on_gpu else torch.cpu.get_capabilities().get("cpu_name")
+    return Hardware(settle_precision(precision, device), device.type, name or platform.machine())
 
 
 def _nodes() -> list[dict[str, float]]:

@@ -1,5 +1,6 @@
 """Times a few steps of each method, where its runs would train."""
 
+import logging
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -20,11 +21,14 @@ from evenhand.trainables.features.encoding import Chunk, batch_length, encode
 from evenhand.trainables.features.heads import HeadFactory
 from evenhand.trainables.training.context import RunContext
 from evenhand.trainables.training.device import configure, for_prediction, pick_device
+from evenhand.trainables.training.function_trainer import make_trainer
 from evenhand.trainables.training.loop import Trainer, predict
+from evenhand.trainables.user_code.faults import blame
 
 TIMED_EPOCHS, TIMED_BATCHES = 3, 2
-HEAD_IMAGES = 4096
+HEAD_IMAGES, FUNCTION_IMAGES = 4096, 256
 LONGEST_STEP = 0.3  # seconds; a slower backbone is timed on smaller batches
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,7 @@ class Pace:
     train: float  # seconds per image and epoch
     evaluate: float  # seconds per image
     network_bytes: int
+    once: float = 0.0  # seconds per training image, whatever the epochs
 
 
 class Paces:
@@ -45,15 +50,30 @@ class Paces:
     def of(self, cell: Cell) -> Pace:
         config, data = cell.config({}, 0, self._compute), cell.task.data
         key = (cell.backbone, cell.spec.name, cell.spec.recipe, data.multilabel)
-        if key not in self._known and config.recipe.finetune == "head":
+        if key not in self._known and not cell.spec.kind.uses_recipe:
+            some, backbone = few_images(data.train, FUNCTION_IMAGES), cell.backbone
+            arguments: Any = (config, some, data.classes, backbone.width, backbone.size)
+            self._known[key] = self._function(cell, *arguments, self._cpu_only)
+        elif key not in self._known and config.recipe.finetune == "head":
             labels = data.train.labels[:HEAD_IMAGES]
-            arguments: Any = (config, labels, data.classes, cell.backbone.width, self._cpu_only)
+            arguments = (config, labels, data.classes, cell.backbone.width, self._cpu_only)
             self._known[key] = self._on_worker(time_head, *arguments)
         elif key not in self._known:
             some = few_images(data.train, TIMED_BATCHES * config.recipe.batch_size)
             arguments = (config, some, data.classes, *_encoder(cell.backbone), self._cpu_only)
             self._known[key] = self._on_worker(time_method, *arguments)
         return self._known[key]
+
+    def _function(self, cell: Cell, *arguments: Any) -> Pace:
+        name = cell.spec.name
+        if isinstance(pace := self._on_worker(time_function, *arguments), str):
+            log.warning(f"{name} failed on a few images, so its time is not counted: {pace}")
+            return Pace(0, 0, 0)
+        log.info(
+            f"{name} is your own function. Its time is scaled from a call on {len(arguments[1])} "
+            "images with made-up features, and can be far off."
+        )
+        return pace
 
     def encoding(self, backbone: PreparedBackbone, wanted: list[Wanted]) -> float:
         """The seconds that computing the features takes, of those that are not cached."""
@@ -102,6 +122,23 @@ def time_head(
     outcome = min(runs, key=lambda o: o.seconds)
     stored = sum(value.nbytes for value in outcome.method.state_dict().values())
     return Pace(outcome.seconds / (TIMED_EPOCHS * len(labels)), 0, stored)
+
+
+def time_function(
+    config: RunConfig, some: Split, classes: tuple[str, ...], width: int, size: Size, cpu_only: bool
+) -> Pace | str:
+    """Two lengths tell a function that has epochs from one that has none. Or else its error."""
+    features = np.random.default_rng(0).standard_normal((1, len(some), width), np.float32)
+    heads = HeadFactory(width, size, pick_device(cpu_only), lambda *_: features)
+    context = RunContext({"train": some, "val": some}, classes, heads)
+    try:  # the first call also warms up
+        _, short, long = (_shortened(config, context, n).run() for n in (1, 1, TIMED_EPOCHS))
+    except Exception as error:
+        return blame(error, config.sources)
+    grows = len(long.curve) > 1 or long.seconds > 2 * short.seconds
+    if grows:
+        return Pace(long.seconds / (TIMED_EPOCHS * len(some)), 0, 0)
+    return Pace(0, 0, 0, min(short.seconds, long.seconds) / len(some))
 
 
 def time_method(
@@ -160,7 +197,7 @@ def _shortened(config: RunConfig, context: RunContext, epochs: int, **changes: A
     task, compute = replace(config.task, metric="accuracy"), replace(config.compute, compile=False)
     short = replace(config, recipe=recipe, task=task, compute=compute)
     parent_config = short.parent_config()
-    return Trainer(short, context, context.untrained(parent_config) if parent_config else None)
+    return make_trainer(short, context, context.untrained(parent_config) if parent_config else None)
 
 
 @lru_cache(maxsize=1)

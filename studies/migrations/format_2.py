@@ -48,6 +48,8 @@ def study(values: dict[str, Any]) -> None:
         keys["backbones"] = {
             e["name"]: {"dino": "student", "normalisation": "model"} for e in files
         }
+    ranges = record["defaults"]["recipe"]  # `linear_probe` had those of a whole network
+    ranges |= {f"{name}/probe": each for name, each in ranges.items() if name.count("/") == 1}
     fill_in(values, keys)
     record["defaults"]["keys"] = keys  # for the study's own file, which does not have them
     record["compute"].setdefault("compile", False)

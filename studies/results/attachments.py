@@ -1,18 +1,44 @@
-"""The files of a study's folder that only its data can give: subgroups and contact sheets."""
+"""The files of a study's folder that only its data gives: draws, subgroups and contact sheets."""
 
 import math
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from evenhand.analysis.metrics import predicted_names
+from evenhand.analysis.report.export import to_csv
 from evenhand.analysis.stats.clinical import SUBGROUPS
 from evenhand.studies.config.cells import PreparedStudy
+from evenhand.studies.results.folder import DRAWS
 from evenhand.studies.results.review import REVIEW
 from evenhand.trainables.data.subgroups import subgroups_of
 from evenhand.trainables.own_files import OwnFiles
 
 SHEET_IMAGES, SHEET_COLUMNS = 48, 8
+
+
+def write_draws(folder: Path, prepared: PreparedStudy) -> None:
+    """Each repeat's training and validation images, with the labels that the methods were given."""
+    files = {}
+    for task, repeat in product(prepared.tasks, range(prepared.repeats)):
+        for part in task.drawn(repeat).tested:
+            tables, data = [], part.data
+            for name, split in data.splits_for(final=False).items():
+                labels = (
+                    predicted_names(split.labels, data.classes, True)
+                    if data.multilabel
+                    else np.array(data.classes)[split.labels]
+                )
+                columns = {"id": split.ids, "label": labels, "split": name, "group": split.groups}
+                tables.append(pd.DataFrame(columns))
+            fold = f"-fold-{part.config.fold}" * bool(task.folds)
+            files[f"{DRAWS}/{task.name}/repeat-{repeat}{fold}.csv"] = to_csv(
+                pd.concat(tables)
+            ).encode()
+    own = OwnFiles(folder)
+    own.keep_only(own.write_all(files.items()), f"{DRAWS}/")
 
 
 def write_subgroups(folder: Path, prepared: PreparedStudy) -> None:

@@ -124,7 +124,8 @@ def _contents(
 
     records = {entry.run: record for entry in index if (record := store.record(entry.run))}
     # Without the runs that checked the epochs, whoever opens the bundle would train them again.
-    checks = (key for each in manifest.lengths for key in each.check_runs)
+    checks = [key for each in manifest.lengths for key in each.check_runs]
+    checks += [row["run"] for row in manifest.sensitivity]
     records |= {key: r for key in checks if key.isalnum() and (r := store.record(key))}
     numbers = Numbers(store, (key for key, each in records.items() if each.metrics), keep_names)
     stored = set()

@@ -22,7 +22,8 @@ from evenhand.trainables.job_files import run_file
 from evenhand.trainables.own_files import SET_ASIDE, OwnFiles
 
 MANIFEST = "study.yaml"
-TENSORBOARD = "tensorboard"
+TENSORBOARD, DRAWS = "tensorboard", "draws"
+COMPARISON = f"{TENSORBOARD}/@mean"  # no task can have this name
 
 
 @dataclass(frozen=True)
@@ -117,7 +118,7 @@ def output_names() -> tuple[str, ...]:
     """All that shows a study's results begins with one of these."""
     from evenhand.analysis.report import build
 
-    return (*FROM_STORE, *build.OUTPUTS, f"{SUBGROUPS}/")
+    return (*FROM_STORE, *build.OUTPUTS, f"{SUBGROUPS}/", f"{DRAWS}/")
 
 
 def refuse_foreign_files(folder: Path) -> None:

@@ -8,9 +8,8 @@ from typing import Any
 from evenhand.analysis.manifest import Manifest
 from evenhand.search_spaces.defaults import Defaults, fill_in
 from evenhand.studies.config.cells import PreparedStudy
-from evenhand.studies.config.files import read_mapping
 from evenhand.studies.config.schema import Study
-from evenhand.studies.config.study_file import load_study, locate
+from evenhand.studies.config.study_file import Source, load_study, read_source
 from evenhand.studies.config.validation import AS_TYPED, validated
 from evenhand.studies.results.folder import MANIFEST, read_manifest
 from evenhand.studies.search.lengths import piloted, question
@@ -19,8 +18,8 @@ from evenhand.trainables.errors import InputError, local_path
 from evenhand.trainables.user_code import trust
 
 
-def open_study(
-    source: str | Path, out: str | Path | None, changes: Mapping[str, Any] | None
+def study_in_folder(
+    source: Source, out: str | Path | None, changes: Mapping[str, Any] | None
 ) -> tuple[Study, Path]:
     """The study, with the kept keys and the ranges of its folder, and that folder.
 
@@ -32,7 +31,7 @@ def open_study(
     if (folder / MANIFEST).exists():
         origin = read_manifest(folder)
     else:
-        origin = Manifest.from_dict(read_mapping(locate(source)))
+        origin = Manifest.from_dict(read_source(source)[1])
     defaults = Defaults.from_dict(origin.defaults) if origin.cells else Defaults()
     values = study.model_dump(mode="json", context=AS_TYPED) | {"designs": None}
     fill_in(values, defaults.keys)

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from evenhand.analysis.manifest import CellRecord, Manifest, SamplerRecord, TaskRecord
 from evenhand.studies.config.cells import PreparedStudy, PreparedTask
-from evenhand.studies.config.method_specs import MethodSpec
+from evenhand.studies.config.method_specs import MethodSpec, recipe_in_effect
+from evenhand.studies.execution.resources import Hardware
 from evenhand.studies.search.budget import Budget, budgets
 from evenhand.studies.search.keys import method_versions
 from evenhand.studies.search.proposals import described
@@ -36,6 +37,9 @@ def describe(
         points=prepared.points,
         lengths=list(prepared.lengths.values()),
         chosen_repeats=prepared.chosen_repeats,
+        encoding={
+            k: v for k, v in earlier.encoding.items() if k in map(" · ".join, prepared.blocks)
+        },
     )
     manifest = replace(
         manifest, defaults=prepared.study.defaults.to_dict(manifest.built_in_methods)
@@ -44,11 +48,15 @@ def describe(
     return Manifest.from_dict(json.loads(json.dumps(manifest.to_dict())))
 
 
-def note_conditions(manifest: Manifest, device: str, libraries: set[str]) -> list[str]:
+def note_conditions(manifest: Manifest, hardware: Hardware, libraries: set[str]) -> list[str]:
     """Add the device and the versions that are about to train. Returns those that now mix."""
     packages = PACKAGES + ("transformers",) * ("transformers" in libraries)
     versions, mixed = [(manifest.versions, name, _version(name)) for name in packages], []
-    for section, name, value in [(manifest.compute, "device", device), *versions]:
+    machine = {"device": hardware.device, "hardware": hardware.name}
+    for section, name, value in [
+        *((manifest.compute, *item) for item in machine.items()),
+        *versions,
+    ]:
         if name not in section:
             section[name] = value
         elif value not in section[name].split(" and "):
@@ -94,11 +102,12 @@ def _describe_cell(budget: Budget, runs: RunFactory) -> CellRecord:
         *cell.name,
         parent=spec.parent.name if spec.parent else None,
         shared=spec.shares,
-        uses_noise_rate=any(each.kind.needs_noise_rate for each in stages),
+        uses_noise_rate=any(_told_the_noise_rate(each, cell.task) for each in stages),
         parent_epochs=replace(cell, spec=spec.parent).epochs if spec.parent else 0,
         epochs=cell.epochs,
-        recipe=vars(cell.recipe),
-        changed=list(cell.recipe.effective_changes(spec.kind.roles())),
+        function=not spec.kind.uses_recipe,
+        recipe=(recipe := recipe_in_effect(spec.kind, cell.recipe)),
+        changed=[key for key in cell.recipe.effective_changes(spec.kind.roles()) if key in recipe],
         fixed=spec.method.params,
         space=described(spec.searched),
         code=[
@@ -126,6 +135,13 @@ def _describe_cell(budget: Budget, runs: RunFactory) -> CellRecord:
             )
         ],
     )
+
+
+def _told_the_noise_rate(spec: MethodSpec, task: PreparedTask) -> bool:
+    if spec.kind.uses_recipe:
+        return spec.kind.needs_noise_rate
+    stated = task.config.noise and stated_rate(task.config.noise) is not None
+    return bool(stated) and any("noise_rate" in text for text in spec.method.sources.values())
 
 
 def _papers(stages: list[MethodSpec]) -> list[str]:

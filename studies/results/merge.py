@@ -11,6 +11,7 @@ from evenhand.studies.config.files import to_yaml
 from evenhand.studies.config.paths import portable
 from evenhand.studies.results.changes import RULE_KEYS, differences
 from evenhand.studies.results.folder import (
+    DRAWS,
     MANIFEST,
     TENSORBOARD,
     Status,
@@ -75,7 +76,11 @@ def _facts(manifest: Manifest, store: Store) -> dict[str, dict[str, Any]]:
     settings = portable(manifest.settings)
     facts = {
         "the study": {key: value for key, value in settings.items() if key not in FREE_KEYS}
-        | {key: value for key, value in manifest.compute.items() if key != "device"}
+        | {
+            key: value
+            for key, value in manifest.compute.items()
+            if key not in ("device", "hardware")
+        }
         | {"sampler": asdict(manifest.sampler)}
     }
     for name, task in manifest.tasks.items():
@@ -116,7 +121,11 @@ def _copy_runs(folder: Path, files: OwnFiles, target: Store) -> None:
             for name in (run_file(key, suffix) for suffix in RUN_FILES):
                 if content := source.read(name):
                     target.write(name, content)
-    for pattern in (f"{TENSORBOARD}/**/events.out.tfevents.*", f"{SUBGROUPS}/*.json"):
+    for pattern in (
+        f"{TENSORBOARD}/**/events.out.tfevents.*",
+        f"{SUBGROUPS}/*.json",
+        f"{DRAWS}/*/*.csv",
+    ):
         for path in folder.glob(pattern):
             files.write(path.relative_to(folder).as_posix(), path.read_bytes())
 
@@ -138,6 +147,8 @@ def _joined(manifests: list[Manifest]) -> Manifest:
         cells=_cells(manifests, list(tasks)),
         lengths=_lengths(manifests),
         points=list(dict.fromkeys(point for each in manifests for point in each.points)),
+        sensitivity=list({str(row): row for m in manifests for row in m.sensitivity}.values()),
+        encoding={block: cost for each in manifests for block, cost in each.encoding.items()},
         defaults=defaults[0] | {"methods": ranges},
     )
 

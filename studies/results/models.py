@@ -129,6 +129,11 @@ class Model:
     @classmethod
     def load(cls, folder: Path, cpu_only: bool = False) -> Self:
         """In float32, on all of this machine's cores."""
+        if (folder / "metrics.json").exists() and not (folder / MODEL).exists():
+            raise InputError(
+                f"{folder} holds scores but no {MODEL}. A training function of your own gives no "
+                "model that Evenhand can load: use the files that it saved."
+            )
         about, device = read_mapping(folder / MODEL), pick_device(cpu_only)
         if (
             missing := {"classes", "preprocessing", "input_size", "config", "architecture"}

@@ -6,6 +6,7 @@ The public `hparams.api` needs TensorFlow, and the public writers start a thread
 import io
 import time
 from collections.abc import Iterable, Mapping
+from itertools import chain, repeat
 
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
@@ -20,9 +21,10 @@ def scalars(values: Mapping[str, float | None]) -> Summary:
     return Summary(value=[Summary.Value(tag=tag, simple_value=v) for tag, v in known.items()])
 
 
-def encode(summaries: Iterable[tuple[int, Summary]]) -> bytes:
-    buffer = io.BytesIO()
+def encode(summaries: Iterable[tuple[int, Summary]], ago: Iterable[float] = ()) -> bytes:
+    """Each summary with its step. `ago` has the seconds since each, where it is not of now."""
+    buffer, now = io.BytesIO(), time.time()
     writer = RecordWriter(buffer)
-    for step, summary in summaries:
-        writer.write(Event(wall_time=time.time(), step=step, summary=summary).SerializeToString())
+    for (step, summary), age in zip(summaries, chain(ago, repeat(0)), strict=False):
+        writer.write(Event(wall_time=now - age, step=step, summary=summary).SerializeToString())
     return buffer.getvalue()

@@ -8,14 +8,14 @@ from typing import Any
 
 from evenhand.analysis.manifest import Manifest
 from evenhand.studies.results.folder import TENSORBOARD
+from evenhand.studies.results.tensorboard_comparison import EVENTS, Comparison
 from evenhand.studies.results.tensorboard_internals import encode, hparams, scalars
-from evenhand.studies.search.entries import Entry, FinalRun
+from evenhand.studies.search.entries import Entry
 from evenhand.trainables.checkpoint_rules import rule_epochs
 from evenhand.trainables.config import Checkpoint
 from evenhand.trainables.own_files import OwnFiles
-from evenhand.trainables.records import Curve, Epoch, RunRecord
+from evenhand.trainables.records import Curve, RunRecord
 
-EVENTS = "events.out.tfevents"
 COLUMNS = f"{TENSORBOARD}/{EVENTS}.0.columns"
 
 
@@ -23,7 +23,7 @@ class TensorBoardLogger:
     """A run's file grows while it trains, and gets its own name once it is complete."""
 
     def __init__(self, files: OwnFiles) -> None:
-        self._files = files
+        self._files, self._comparison = files, Comparison(files)
         self._open: dict[str, list[Entry]] = {}
         self._epochs_written: dict[str, int] = {}
         self._ended: set[str] = set()
@@ -34,14 +34,15 @@ class TensorBoardLogger:
         self._rules = {name: task.checkpoint for name, task in manifest.tasks.items()}
         for cell in manifest.cells:
             fixed = cell.recipe | cell.fixed
-            self._note(cell.name._asdict() | {key: fixed[key] for key in ("lr", "weight_decay")})
             for arm in ("search", *cell.arms):
-                self._note({"arm": arm})
+                self._note(cell.name._asdict() | {"arm": arm})
+            self._note({key: fixed[key] for key in ("lr", "weight_decay") if key in fixed})
             for name, bounds in cell.space.items():
                 ends = bounds.get("choices") or [bounds["low"], bounds["high"]]
                 for value in (*ends, *([fixed[name]] if name in fixed else ())):
                     self._note({name: value})
         self._values["status"] |= {"ok", "diverged", "pruned"}
+        self._comparison = Comparison(self._files)
         self.declare()
 
     def declare(self) -> None:
@@ -55,23 +56,26 @@ class TensorBoardLogger:
             [hparams.Metric("objective"), hparams.Metric("test_score")],
         )
         self._files.write(COLUMNS, encode([(0, table)]))
+        self._comparison.write(again=True)
 
     def remove_others(self) -> None:
         """Remove the curves of all runs but those that have ended in this study."""
         self._files.keep_only({COLUMNS, *self._ended}, f"{TENSORBOARD}/")
+        self._comparison.write(again=True)
 
     def expect(self, entry: Entry) -> None:
         self._open.setdefault(entry.run, []).append(entry)
 
     def progress(self, key: str, curve: Curve) -> None:
         for entry in self._open.get(key, ()):
-            self._write_curve(self._folder(entry), curve)
+            self._write_curve(f"{TENSORBOARD}/{entry.name}", curve)
 
     def end(self, entry: Entry, record: RunRecord) -> None:
         self._open.pop(entry.run, None)
         values = {**entry.cell._asdict(), **entry.params, **record.chosen}
         row = self._note(values | {"arm": getattr(entry, "arm", "search"), "status": record.status})
-        folder = self._folder(entry)
+        folder = f"{TENSORBOARD}/{entry.name}"
+        self._comparison.add(entry, record)
         complete = f"{folder}/{EVENTS}.1.{entry.run}"
         self._ended |= {complete, f"{folder}/{EVENTS}.0.curves"}
         if record.failed or (self._files.folder / complete).exists():
@@ -81,7 +85,9 @@ class TensorBoardLogger:
         table = hparams.hparams_pb(row, trial_id=folder.removeprefix(f"{TENSORBOARD}/"))
         # A second file, since a running TensorBoard has its place in the first.
         scores = _scores_so_far(self._rules[entry.cell.task], record)
-        self._files.write(complete, encode([(0, table), *enumerate(map(scalars, scores), 1)]))
+        rows = [(0, table), *enumerate(map(scalars, scores), 1)]
+        self._files.write(complete, encode(rows, [record.seconds, *_ages(record.curve)]))
+        self._comparison.write_now_and_then()
 
     def _note(self, values: dict[str, Any]) -> dict[str, Any]:
         """Returns the values in forms that TensorBoard can hold."""
@@ -96,21 +102,14 @@ class TensorBoardLogger:
         if folder not in self._epochs_written and (self._files.folder / folder).exists():
             self._files.keep_only((), f"{folder}/")  # of a run that this one replaces
         written = self._epochs_written.get(folder, 0)
-        rows = [(epoch.epoch, scalars(_tagged(epoch))) for epoch in curve[written:]]
-        self._files.append(f"{folder}/{EVENTS}.0.curves", encode(rows))
+        rows = [(epoch.epoch, scalars(epoch.tagged())) for epoch in curve[written:]]
+        self._files.append(f"{folder}/{EVENTS}.0.curves", encode(rows, _ages(curve)[written:]))
         self._epochs_written[folder] = max(written, len(curve))
 
-    def _folder(self, entry: Entry) -> str:
-        if isinstance(entry, FinalRun):
-            run = f"{entry.arm}-{entry.seed}"
-        else:
-            run = f"trial-{entry.number}{entry.search_suffix}"
-        return f"{TENSORBOARD}/{entry.cell}/{run}"
 
-
-def _tagged(epoch: Epoch) -> dict[str, float | None]:
-    own = {"train/loss": epoch.loss, "validation/score": epoch.val, "test/score": epoch.test}
-    return {**own, **epoch.figures}
+def _ages(curve: Curve) -> list[float]:
+    """The seconds from each epoch's end to that of the last, which has just ended."""
+    return [(curve[-1].seconds or 0) - (epoch.seconds or 0) for epoch in curve]
 
 
 def _scores_so_far(rule: Checkpoint, record: RunRecord) -> Iterator[dict[str, float | None]]:

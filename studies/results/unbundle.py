@@ -8,7 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 from evenhand.studies.config.files import read_mapping, to_yaml
 from evenhand.studies.config.paths import paths_in, with_texts
@@ -25,8 +25,8 @@ DAMAGE = (OSError, KeyError, zipfile.BadZipFile, zlib.error)
 MAX_STUDY_BYTES, MAX_TEXT_BYTES, MAX_ARRAY_BYTES = 16 << 20, 256 << 20, 1 << 30
 
 
-def is_bundle(study: str | Path) -> bool:
-    return Path(study).suffix.lower() == ".zip"
+def is_bundle(study: object) -> TypeGuard[str | Path]:
+    return isinstance(study, str | Path) and Path(study).suffix.lower() == ".zip"
 
 
 @contextlib.contextmanager

@@ -41,6 +41,10 @@ class Trial:
         return repeat + f"-fold-{self.fold}" * (self.fold is not None)
 
     @property
+    def name(self) -> str:
+        return f"{self.cell}/trial-{self.number}{self.search_suffix}"
+
+    @property
     def values(self) -> Values:
         """`params`, with what the run itself chose among its candidates."""
         return {**self.params, **(self.record.chosen if self.record else {})}
@@ -79,6 +83,10 @@ class FinalRun:
     trial: int | None = None  # the one that was selected, in the tuned arm
     record: RunRecord | None = None
     fold: int | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.cell}/{self.arm}-{self.seed}"
 
     def to_dict(self) -> dict[str, Any]:
         own = {"ranked": True, "repeat": self.repeat, "arm": self.arm, "seed": self.seed}

@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from evenhand.studies.config.cells import Cell, PreparedBackbone
+from evenhand.studies.config.cells import Cell, PreparedBackbone, PreparedStudy
 from evenhand.studies.config.finetuning import head_stages
 from evenhand.trainables.backbones.factory import NetworkFactory
 from evenhand.trainables.config import Compute
@@ -54,6 +54,20 @@ def wanted_features(cells: list[Cell], repeats: int) -> dict[PreparedBackbone, l
                 for views in cached_views(spec.kind, stage.recipe, name).values():
                     wanted.setdefault(cell.backbone, {})[split, views] = None
     return {backbone: list(each) for backbone, each in wanted.items()}
+
+
+def encoding_costs(prepared: PreparedStudy, compute: Compute) -> dict[str, dict[str, float]]:
+    """What each task's features cost, also where an earlier study had computed them."""
+    costs = {}
+    for block, cells in prepared.blocks.items():
+        for backbone, wanted in wanted_features(cells, prepared.repeats).items():
+            ids: dict[Views, set[str]] = {}
+            for split, views in wanted:
+                ids.setdefault(views, set()).update(split.image_digests)
+            images = sum(len(views.numbers) * len(own) for views, own in ids.items())
+            if pace := feature_cache(backbone, compute).seconds_per_image():
+                costs[" · ".join(block)] = {"images": images, "seconds": round(pace * images, 1)}
+    return costs
 
 
 def _on_the_driver(backbone: PreparedBackbone, cache: FeatureCache) -> Encoder:

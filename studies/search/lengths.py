@@ -14,6 +14,7 @@ import numpy as np
 
 from evenhand.analysis.manifest import LengthRecord
 from evenhand.studies.config.cells import Cell, PreparedStudy
+from evenhand.studies.config.method_specs import values_in_effect
 from evenhand.studies.config.schema import SEEDS_PER_REPEAT
 from evenhand.studies.search.entries import FinalRun
 from evenhand.studies.search.runs import Run, RunFactory
@@ -161,8 +162,8 @@ class Pilot:
         records = yield runs
         levels = [level(record, self._cells[0].task.config.checkpoint) for record in records]
         for run, record, score in zip(runs, records, levels, strict=True):
-            recipe = run.job.config.recipe
-            row = {"method": run.cell.spec.name, "epochs": recipe.epochs, "lr": recipe.lr}
+            used = values_in_effect(run.job.config)
+            row = {"method": run.cell.spec.name, "epochs": used["epochs"], "lr": used.get("lr")}
             row |= {"draw": draw, "score": None if math.isnan(score) else round(score, 5)}
             self._rows[run.key] = row | {"seconds": round(record.seconds, 2)}
         return levels

@@ -6,7 +6,7 @@ from itertools import product
 
 from evenhand.search_spaces.ranges import Searched
 from evenhand.studies.config.cells import Cell, PreparedStudy
-from evenhand.studies.config.method_specs import as_parent_values
+from evenhand.studies.config.method_specs import as_parent_values, values_in_effect
 from evenhand.studies.config.schema import SEEDS_PER_REPEAT
 from evenhand.studies.search.budget import Budget, budgets
 from evenhand.studies.search.entries import Entry, FinalRun, Trial, best_observed
@@ -165,7 +165,7 @@ class StudyPlanner:
             seed = repeat * SEEDS_PER_REPEAT + number * len(folds) + (fold or 0)
             run = self._runs.make(cell, values, seed, final=True)
             config = run.job.config
-            params = {**vars(config.recipe), **config.method.params} | values
+            params = values_in_effect(config) | values
             shown = {name: value for name, value in params.items() if name in searched}
             exported = config if seed == 0 else None
             entry = FinalRun(cell.name, repeat, arm, seed, shown, run.key, exported, trial)

@@ -77,6 +77,12 @@ class RunFactory:
         config = replace(config, recipe=longer(config.recipe), parent=parent)
         return self._run(run.cell, config, final=False)
 
+    def varied(self, run: Run, params: Values) -> Run:
+        """A final run again, with these parameters and scored on validation data alone."""
+        config = run.job.config
+        method = replace(config.method, params=config.method.params | params)
+        return self._run(run.cell, replace(config, method=method), final=False)
+
     def stage(self, inputs: Inputs, store: OwnFiles) -> None:
         """Write the inputs of a run where workers can fetch them."""
         for name in inputs.files:
@@ -103,6 +109,7 @@ class RunFactory:
             self.weights_file(cell.backbone),
             self._feature_files(cell, config, final) if config.recipe.finetune == "head" else (),
             cell.backbone.probe,
+            pixels=not cell.spec.kind.uses_recipe,
         )
         suspects, parent_key = final and cell.task.entry.suspects, parent.key if parent else None
         key = run_key(

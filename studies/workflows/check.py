@@ -3,7 +3,7 @@
 import io
 import logging
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from evenhand.search_spaces.defaults import Defaults
 from evenhand.search_spaces.ranges import Fixed
 from evenhand.studies.config.configurations import configuration
 from evenhand.studies.config.method_specs import default_space
+from evenhand.studies.config.objects import as_text
 from evenhand.studies.config.paths import absolute
 from evenhand.trainables.config import MethodConfig, RunConfig, Values
 from evenhand.trainables.data.sources import load_dataset
@@ -22,13 +23,15 @@ from evenhand.trainables.data.task import load_task
 from evenhand.trainables.errors import InputError
 from evenhand.trainables.methods.base import Method
 from evenhand.trainables.methods.from_file import class_of, methods_in
+from evenhand.trainables.recipe import Recipe
 from evenhand.trainables.standalone import load_context
+from evenhand.trainables.training.function_trainer import make_trainer
 from evenhand.trainables.training.loop import Outcome, Trainer
 from evenhand.trainables.user_code import Code, is_code, split_name, trust
 from evenhand.trainables.user_code.faults import blame
 from evenhand.trainables.user_code.loading import foreign_warnings
 
-RECIPE = {"lr": 3e-3, "batch_size": 32, "epochs": 6, "augment": "none"}
+RECIPE: Values = {"lr": 3e-3, "batch_size": 32, "epochs": 6, "augment": "none"}
 BACKBONE = {"model": "tiny", "input_size": 8}
 LEARNS = 0.5  # of the way from chance to plain training's score
 SAME = 1e-6  # probabilities that differ by less differ by rounding
@@ -43,11 +46,15 @@ class Finding:
 
 
 @trust.permission()
-def check(file: str | Path) -> dict[str, list[Finding]]:
+def check(
+    file: str | Path | Callable[..., Any], params: Mapping[str, Any] | None = None
+) -> dict[str, list[Finding]]:
     """Try each method in a file: does it learn, resume exactly, and use its parameters?
 
     Args:
-        file: A Python file, or `FILE.py:Class` for one of several methods.
+        file: A Python file, `FILE.py:name` for one of its methods or training functions, or such
+            a class or function itself.
+        params: The values of its parameters. A function has no others.
 
     Returns:
         For each method, its findings. Each has a `sentence`, and says whether that is `good`.
@@ -55,7 +62,7 @@ def check(file: str | Path) -> dict[str, list[Finding]]:
     Example:
         >>> all(each.good for each in evenhand.check("my_method.py")["Mine"])
     """
-    if not is_code(str(file)):
+    if not is_code(str(file := as_text(file))):
         raise InputError(f"Give a Python file, such as my_method.py, not '{file}'.")
     path, member = split_name(str(file))
     code, found = Code.read(absolute(path, Path.cwd())), dict[str, list[Finding]]()
@@ -67,27 +74,30 @@ def check(file: str | Path) -> dict[str, list[Finding]]:
         part = f"{code.file}:{each}".rstrip(":")
         kind = class_of(part, dict(code.texts))
         log.info(f"\n{kind.name}")
-        for finding in _findings(part, kind, dict(code.texts)):
+        for finding in _findings(part, kind, dict(params or {}), dict(code.texts)):
             log.info(f"  {'ok     ' if finding.good else 'PROBLEM'} {finding.sentence}")
             found.setdefault(kind.name, []).append(finding)
     return found
 
 
-def _findings(part: str, kind: type[Method], files: dict[str, str]) -> Iterator[Finding]:
+def _findings(
+    part: str, kind: type[Method], params: Values, files: dict[str, str]
+) -> Iterator[Finding]:
     try:
         with tempfile.TemporaryDirectory() as folder:
-            trial = _Trial(part, kind, Path(folder))
+            trial = _Trial(part, kind, params, Path(folder))
             yield from trial.learning()
             yield from trial.resuming()
             yield from trial.parameters()
     except Exception as error:
-        yield Finding(False, blame(error, files))
+        hint = " Give it with --param NAME=VALUE." * ("method's `params`" in str(error))
+        yield Finding(False, blame(error, files) + hint)
 
 
 class _Trial:
     """The method's run at its fixed values, and the runs that it is compared with."""
 
-    def __init__(self, part: str, kind: type[Method], folder: Path) -> None:
+    def __init__(self, part: str, kind: type[Method], params: Values, folder: Path) -> None:
         task: dict[str, Any] = {"data": "digits", "max_train": 600, "imbalance": 10}
         task |= {"metric": "balanced_accuracy", "checkpoint": "last5"}
         if kind.needs_noise_rate:
@@ -95,7 +105,8 @@ class _Trial:
         if not kind.single_label:
             task = {"data": _multi_label_digits(folder), "metric": "auroc", "checkpoint": "last5"}
         self._plain = "erm" if kind.single_label else "bce"
-        values = configuration(method=part, backbone=BACKBONE, recipe=RECIPE, **task)
+        entry = {"method" if kind.uses_recipe else "function": part, "params": params}
+        values = configuration(method=entry, backbone=BACKBONE, recipe=RECIPE, **task)
         self._config = RunConfig.from_dict(values)
         self._context = load_context(self._config, load_task(self._config.task)[0], final=True)
         parent = self._config.parent_config()
@@ -105,6 +116,8 @@ class _Trial:
 
     def learning(self) -> Iterator[Finding]:
         config = replace(self._config, method=MethodConfig((self._plain,)), parent=None)
+        if not self._whole.method.uses_recipe:
+            config = replace(config, recipe=Recipe(**RECIPE))
         plain, own = Trainer(config, self._context).run(), self._whole
         chance = 1 / len(self._context.classes) if self._plain == "erm" else 0.5
         scores = (
@@ -124,9 +137,12 @@ class _Trial:
         if _differ(self._trainer({}).run(), self._whole):
             yield Finding(
                 False,
-                "Two runs with one seed differ. Draw from torch's global generator alone, and "
-                "keep no state in the module or the class.",
+                "Two runs with one seed differ. Draw from torch's global generator or from `seed`, "
+                "and keep no state in the module or the class.",
             )
+            return
+        if not self._whole.method.uses_recipe:
+            yield Finding(True, "It repeats exactly. If it is interrupted, it starts again.")
             return
         for state in self._states[:-1:2]:
             trainer = self._trainer({})
@@ -157,7 +173,7 @@ class _Trial:
 
     def _trainer(self, values: Values) -> Trainer:
         method = replace(self._config.method, params=self._config.method.params | values)
-        return Trainer(replace(self._config, method=method), self._context, self._parent)
+        return make_trainer(replace(self._config, method=method), self._context, self._parent)
 
     def _save(self, trainer: Trainer) -> None:
         torch.save(trainer.state(), buffer := io.BytesIO())

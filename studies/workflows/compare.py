@@ -2,6 +2,7 @@
 
 import logging
 import re
+import tempfile
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from evenhand.studies.migrations import list_files
 from evenhand.studies.results.folder import write_report
 from evenhand.studies.workflows.narration import narrated
 from evenhand.studies.workflows.score_columns import NAMES, long_table
-from evenhand.trainables.data.tables import read_table
+from evenhand.trainables.data.tables import frame_text, read_table
 from evenhand.trainables.errors import InputError, local_path, unknown
 from evenhand.trainables.own_files import OwnFiles
 
@@ -40,7 +41,7 @@ class _Line:
 
 
 def compare(
-    file: str | Path,
+    file: str | Path | pd.DataFrame,
     out: str | Path,
     *,
     columns: Mapping[str, str] | None = None,
@@ -50,9 +51,9 @@ def compare(
     """Give a table of anyone's scores the analysis and the report that a study gets.
 
     Args:
-        file: A CSV or Excel table with a row for each run. It needs a `method` and a `score`, and
-            may have `task`, `backbone`, `arm`, `seed`, `repeat`, `fold` and `status`. Usual other
-            names for these are understood, and so are wide tables.
+        file: A CSV file, an Excel file or a DataFrame, with a row for each run. It needs a `method`
+            and a `score`, and may have `task`, `backbone`, `arm`, `seed`, `repeat`, `fold` and
+            `status`. Usual other names for these are understood, and so are wide tables.
         out: The folder for the report.
         columns: Which column holds what, as in `{"score": "test/auc"}`.
         focus: The method that the verdict is about.
@@ -68,6 +69,13 @@ def compare(
         >>> evenhand.compare("scores.csv", "results/scores")
         PosixPath('results/scores/report.html')
     """
+    if isinstance(file, pd.DataFrame):
+        with tempfile.TemporaryDirectory() as scratch:
+            (saved := Path(scratch, "scores.csv")).write_bytes(frame_text(file))
+            try:
+                return compare(saved, out, columns=columns, focus=focus, quiet=quiet)
+            except InputError as error:
+                raise InputError(str(error).replace(str(saved), "the DataFrame")) from None
     file, out = local_path(file), local_path(out)
     table = read_table(file, HEADERS)
     _check_out(file, out)

@@ -44,7 +44,9 @@ class Forecast:
                 cpu_only, on_worker = request.cpu_only, request.on_worker
             else:
                 cpu_only, on_worker = gpus == 0, _call
-            precision, self.device = on_worker(resources.worker_hardware, asked.precision, cpu_only)
+            precision, self.device, _ = on_worker(
+                resources.worker_hardware, asked.precision, cpu_only
+            )
             self.compute = replace(asked, precision=precision)
             self.gpu_bytes = 0 if cpu_only else on_worker(memory.gpu_bytes)
             packs = study.gpus_per_run == "auto" and self.gpu_bytes

@@ -7,9 +7,10 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from evenhand.analysis.folder import read_study
-from evenhand.analysis.manifest import FIRST_REPEATS, LengthRecord, Manifest
+from evenhand.analysis.manifest import FIRST_REPEATS, Manifest
 from evenhand.analysis.report.words import counted
 from evenhand.analysis.stats.findings import findings_of
 from evenhand.analysis.stats.settling import needed_repeats
@@ -26,18 +27,22 @@ from evenhand.studies.results.numbering import restore_names
 from evenhand.studies.results.store import STATES, Store
 from evenhand.studies.results.tensorboard_logger import TensorBoardLogger
 from evenhand.studies.search.entries import Entry, FinalRun
+from evenhand.studies.search.features import encoding_costs
 from evenhand.studies.search.lengths import Pilot, Steps, check, needs_check, together, unchosen
 from evenhand.studies.search.planner import StudyPlanner
 from evenhand.studies.search.proposals import StoredSampler
 from evenhand.studies.search.revisions import Revisions
 from evenhand.studies.search.runs import Run, RunFactory
 from evenhand.studies.search.samplers.base import Sampler
+from evenhand.studies.search.sensitivity import sweep_parameter
 from evenhand.studies.workflows.progress import OnProgress, StudyProgress
 from evenhand.studies.workflows.status import warn_of_slow_precision
 from evenhand.trainables.config import Compute
+from evenhand.trainables.job_files import run_file
 from evenhand.trainables.own_files import OwnFiles
 from evenhand.trainables.records import RunRecord
 
+T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
@@ -107,7 +112,17 @@ class Invocation:
             replace(each, lead_changes={}, check_runs=[]) for each in prepared.lengths.values()
         )
         self._prepared = prepared.with_lengths([*plain, *done])
-        self._stored = replace(manifest, lengths=list(self._prepared.lengths.values()))
+        finals = [final for own in self._finals.values() for final in own]
+        sweep = sweep_parameter(prepared, finals, runs)
+        (rows,) = yield from self._rounds([sweep], "sweeping a parameter")
+        if failed := [row["run"] for row in rows if row["status"] == "failed"]:
+            place = self._store.root / run_file(failed[0], ".error.txt")
+            log.error(f"{counted(len(failed), 'run')} of the sweep failed. See {place}")
+        encoding = manifest.encoding | (
+            encoding_costs(prepared, runs.compute) if self._queue.trained else {}
+        )
+        lengths = list(self._prepared.lengths.values())
+        self._stored = replace(manifest, lengths=lengths, sensitivity=rows, encoding=encoding)
         self._files.write(MANIFEST, to_yaml(self._stored.to_dict()))
 
     def _pilots(self, runs: RunFactory) -> Iterator[None]:
@@ -121,9 +136,7 @@ class Invocation:
                 f"The pilot chose {each.epochs} epochs for {each.task} with {each.backbone}: {why}."
             )
 
-    def _rounds(
-        self, steps: list[Steps[LengthRecord]], doing: str
-    ) -> Generator[None, None, list[LengthRecord]]:
+    def _rounds(self, steps: list[Steps[T]], doing: str) -> Generator[None, None, list[T]]:
         self._progress.doing = doing
         rounds, records = together(steps), None
         while True:
@@ -160,7 +173,7 @@ class Invocation:
     def _run_factory(self) -> RunFactory:
         compute = self._asked
         if compute.precision == "auto":
-            compute = replace(compute, precision=self._executor.hardware[0])
+            compute = replace(compute, precision=self._executor.hardware.precision)
         revisions = Revisions(**self._store.known_code(), keep=partial(self._store.write, STATES))
         return RunFactory(compute, self._study.save_every, self._prepared.cells, revisions)
 
@@ -193,7 +206,7 @@ class Invocation:
             log.info(f"{done} of {total} runs are in the store already.")
 
     def _announce(self, compute: Compute) -> None:
-        fastest, device = self._executor.hardware
+        fastest, device, _ = self._executor.hardware
         log.info(f"Runs use {device}, {compute.precision}, threads: {compute.threads}.")
         warn_of_slow_precision(compute.precision, fastest)
         if compute.compile:
@@ -201,7 +214,7 @@ class Invocation:
 
     def _note_conditions(self, manifest: Manifest) -> None:
         libraries: set[str] = {cell.backbone.architecture.library for cell in self._prepared.cells}
-        if mixed := note_conditions(manifest, self._executor.hardware[1], libraries):
+        if mixed := note_conditions(manifest, self._executor.hardware, libraries):
             log.warning(
                 f"this study now mixes runs of {'; '.join(mixed)}. Its finished runs are "
                 "kept. For runs that are all alike, give a new --out."
@@ -217,7 +230,7 @@ class Invocation:
             f"Up to {counted(self._executor.slots(), 'run')} at a time"
             + (f", with {gpus:g} GPU each." if gpus else ".")
         )
-        if gpus and self._executor.hardware[1] == "cpu":
+        if gpus and self._executor.hardware.device == "cpu":
             log.warning("Ray has GPUs, but torch cannot use them.")
         draws = max(
             self._prepared.repeats, 2 if unchosen(self._prepared) else 1

@@ -12,13 +12,13 @@ from rich.filesize import decimal
 from evenhand.analysis.manifest import MOST_REPEATS
 from evenhand.studies.config.cells import PreparedStudy
 from evenhand.studies.config.preparation import prepare
-from evenhand.studies.config.study_file import name_code
+from evenhand.studies.config.study_file import Source, name_code
 from evenhand.studies.execution import cluster
 from evenhand.studies.execution.estimate import Estimate
 from evenhand.studies.execution.executor import Placement
-from evenhand.studies.execution.memory import gpu_share
+from evenhand.studies.execution.memory import UNKNOWN, gpu_share
 from evenhand.studies.results.admission import stored_manifest
-from evenhand.studies.results.inheritance import open_study, with_stored_sizes
+from evenhand.studies.results.inheritance import study_in_folder, with_stored_sizes
 from evenhand.studies.results.unbundle import is_bundle
 from evenhand.studies.search.lengths import FIRST_EPOCHS
 from evenhand.studies.search.samplers.registry import make_sampler
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 
 def plan(
-    study: str | Path,
+    study: Source,
     out: str | Path | None = None,
     *,
     changes: Mapping[str, Any] | None = None,
@@ -56,7 +56,7 @@ def plan(
         )
     with permission(trust_code), narrated(quiet):
         name_code(study, changes or {})
-        loaded, folder = open_study(study, out, changes)
+        loaded, folder = study_in_folder(study, out, changes)
         make_sampler(loaded.search)  # a faulty one is refused here too
         prepared = prepare(loaded)
         prepared = with_stored_sizes(prepared, stored_manifest(folder, prepared))
@@ -92,12 +92,13 @@ def _log_estimate(estimate: Estimate, forecast: Forecast) -> None:
         f"Memory:  on a GPU, in {precision}, a run needs about"
     )
     needs, capacity = forecast.memory, forecast.gpu_bytes
-    by_need: dict[int, dict[str, None]] = {}
-    for cell, need in needs.items():
-        by_need.setdefault(math.ceil(need / 1e9), {})[cell.spec.name] = None
-    for gigabytes, names in sorted(by_need.items(), reverse=True):
-        log.info(f"  {gigabytes:>4} GB for {', '.join(names)}")
-    if 0 < capacity < max(needs.values()):
+    by_need: dict[str, dict[str, None]] = {}
+    for cell, need in sorted(needs.items(), key=lambda item: -item[1]):
+        amount = "an unknown amount" if need == UNKNOWN else f"{math.ceil(need / 1e9):>4} GB"
+        by_need.setdefault(amount, {})[cell.spec.name] = None
+    for amount, names in by_need.items():
+        log.info(f"  {amount} for {', '.join(names)}")
+    if any(0 < capacity < need < UNKNOWN for need in needs.values()):
         log.warning(
             f"the GPU has {capacity / 1e9:.0f} GB. Lower `recipe.batch_size`, or leave out the "
             "methods that need more."

@@ -9,17 +9,20 @@ from typing import Any
 
 import pandas as pd
 
+from evenhand.analysis.report.words import counted
 from evenhand.analysis.stats.search import fruitless
 from evenhand.studies.config.cells import PreparedStudy
 from evenhand.studies.config.preparation import prepare
-from evenhand.studies.config.study_file import name_code
+from evenhand.studies.config.study_file import Source, name_code
 from evenhand.studies.execution import cluster
 from evenhand.studies.execution.executor import Placement
 from evenhand.studies.results.admission import stored_manifest
-from evenhand.studies.results.attachments import draw_review_sheets, write_subgroups
+from evenhand.studies.results.attachments import draw_review_sheets, write_draws, write_subgroups
+from evenhand.studies.results.backup import Backup
 from evenhand.studies.results.folder import rebuild, upgrade_folder
-from evenhand.studies.results.inheritance import open_study
+from evenhand.studies.results.inheritance import study_in_folder
 from evenhand.studies.results.store import Store
+from evenhand.studies.results.trackers import trackers
 from evenhand.studies.results.unbundle import is_bundle, unbundled
 from evenhand.studies.search.samplers.registry import make_sampler
 from evenhand.studies.workflows.clock import Clock
@@ -33,6 +36,7 @@ from evenhand.studies.workflows.status import (
     log_prepared,
 )
 from evenhand.studies.workflows.timed import TimedStudy
+from evenhand.studies.workflows.track import Destination, following
 from evenhand.studies.workflows.winner import train_winners
 from evenhand.trainables.errors import InputError, local_path
 from evenhand.trainables.user_code.trust import permission
@@ -49,7 +53,7 @@ class StudyResult:
 
 
 def run_study(
-    study: str | Path,
+    study: Source,
     out: str | Path | None = None,
     *,
     changes: Mapping[str, Any] | None = None,
@@ -59,13 +63,17 @@ def run_study(
     trust_code: bool = False,
     retrain: bool = False,
     time: str | Clock | None = None,
+    mlflow: str | None = None,
+    wandb: str | None = None,
+    backup: str | None = None,
     progress: OnProgress | None = None,
     quiet: bool = False,
 ) -> StudyResult:
     """Run, resume or extend a study, as `evenhand run` does, and write its report.
 
     Args:
-        study: The name of a built-in study, the path of a study file, or that of a bundle.
+        study: The name of a built-in study, the path of a study file or of a bundle, or a
+            dictionary with a study file's keys. There a method may be a class or a function itself.
         out: The study's folder, by default `results/<name>`. Runs in it are not trained again.
         changes: Keys that replace those of the file. They are dotted, as after `--set`, or one
             of the shortcuts `data`, `methods`, `backbones`, `trials`, `seeds` and `epochs`.
@@ -75,6 +83,9 @@ def run_study(
         trust_code: Run Python code that a bundle or a copied folder names.
         retrain: Leave a bundle's stored runs out, so that all are trained again.
         time: A limit such as "30m". The study is sized to it, and its winner trained in `model/`.
+        mlflow: A tracking URI, to which the runs are written as they end.
+        wandb: A project of Weights & Biases, likewise.
+        backup: A URL such as `s3://lab/study`. Runs go there as they end, and resume from it.
         progress: Called each second with the runs that have `ended`, their `total` and a `state`.
         quiet: Print nothing. Warnings still go through `logging`.
 
@@ -96,13 +107,19 @@ def run_study(
     clock = time if time is None or isinstance(time, Clock) else Clock(time)
     changes = dict(changes or {})
     placement = Placement(cluster.chosen_address(address), workers, wait_for_nodes)
-    with permission(trust_code), narrated(quiet):
+    with permission(trust_code), narrated(quiet), contextlib.ExitStack() as sending:
         with contextlib.ExitStack() as checks:
             if is_bundle(study):
                 file, data = local_path(study), changes.pop("data", None)
                 study, out = checks.enter_context(unbundled(file, out, data, trust_code, retrain))
             name_code(study, changes)
-            loaded, folder = open_study(study, out, changes)
+            loaded, folder = study_in_folder(study, out, changes)
+            copies: list[Destination] = [copy := Backup(folder, backup)] if backup else []
+            if backup:
+                if fetched := copy.restore(loaded.name):
+                    log.info(f"Fetched {counted(fetched, 'run')} from the backup.")
+                loaded, _ = study_in_folder(study, out, changes)  # with the keys that it keeps
+            copies += map(sending.enter_context, trackers(folder, mlflow, wandb))
             if wait_for_nodes and (workers is None or loaded.stated_gpus is None):
                 raise InputError(
                     "--wait-for-nodes needs --workers and a number as `gpus_per_run`, "
@@ -123,8 +140,10 @@ def run_study(
         log_prepared(prepared)
         with Store.of(folder).locked():
             upgrade_folder(folder)
+            sending.enter_context(following(copies))
             prepared, trained = timed.run(train) if timed else train(prepared)
             write_subgroups(folder, prepared)
+            write_draws(folder, prepared)
             _, status = rebuild(folder)
             draw_review_sheets(folder, prepared)
             if timed:

@@ -18,7 +18,7 @@ from evenhand.analysis.report.words import FLIPPED, counted, percent, with_margi
 from evenhand.analysis.stats.findings import Findings, findings_of
 from evenhand.analysis.stats.rankings import COLUMNS, stack
 from evenhand.analysis.stats.search import missing_finals
-from evenhand.studies.results.folder import Status
+from evenhand.studies.results.folder import COMPARISON, TENSORBOARD, Status
 from evenhand.studies.results.review import REVIEW
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 STAND_IN = "STAND-IN DATA: these are not medical images, so the ranking says nothing about yours."
 FAILURES_SHOWN = 10
+SELECTED_RUNS = 500  # with more runs, TensorBoard opens with none selected
 
 log = logging.getLogger(__name__)
 
@@ -142,7 +143,11 @@ def closing_lines(status: Status, folder: Path) -> Iterator[str]:
     """The standings, where the results are, and the verdict."""
     yield from standings_lines(status, found := findings_of(read_study(folder)))
     yield f"Report:       {folder / 'report.html'}"
-    yield f"Curves:       tensorboard --logdir {shlex.quote(str(folder / 'tensorboard'))}"
+    many = sum(status.manifest.planned) + len(status.manifest.cells) > SELECTED_RUNS
+    for label, name in [("Curves:", COMPARISON)] * many + [
+        ("All runs:" if many else "Curves:", TENSORBOARD)
+    ]:
+        yield f"{label:<14}tensorboard --logdir {shlex.quote(str(folder / name))}"
     for label, name in (("Best configs", "best_configs"), ("Labels to review", REVIEW)):
         if (folder / name).exists():
             yield f"{label}: {folder / name}"

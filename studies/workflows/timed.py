@@ -13,11 +13,11 @@ from evenhand.analysis.report.words import duration, listed
 from evenhand.studies.config.cells import PreparedStudy
 from evenhand.studies.config.preparation import prepare
 from evenhand.studies.config.schema import Study
-from evenhand.studies.config.study_file import load_study
+from evenhand.studies.config.study_file import Source, load_study
 from evenhand.studies.execution.executor import Placement
 from evenhand.studies.results.admission import stored_manifest, stored_study
 from evenhand.studies.results.folder import MANIFEST, read_manifest
-from evenhand.studies.results.inheritance import open_study, with_stored_sizes
+from evenhand.studies.results.inheritance import study_in_folder, with_stored_sizes
 from evenhand.studies.search.budget import budgets
 from evenhand.studies.search.lengths import unchosen
 from evenhand.studies.search.sizes import Size
@@ -41,7 +41,7 @@ class TimedStudy:
 
     def __init__(
         self,
-        source: str | Path,
+        source: Source,
         out: str | Path | None,
         changes: Mapping[str, Any],
         placement: Placement,
@@ -49,7 +49,7 @@ class TimedStudy:
     ) -> None:
         self._source, self._changes = source, changes
         self._placement, self._clock = placement, clock
-        study, self.folder = open_study(source, out, changes)
+        study, self.folder = study_in_folder(source, out, changes)
         stored = (
             stored_study(read_manifest(self.folder)) if (self.folder / MANIFEST).exists() else None
         )
@@ -163,7 +163,7 @@ class TimedStudy:
     def _study(self, design: Design) -> Study:
         """The user's own changes come last, so they win."""
         own = {key: value for key, value in design.items() if key not in self._changes}
-        return open_study(self._source, self.folder, own | dict(self._changes))[0]
+        return study_in_folder(self._source, self.folder, own | dict(self._changes))[0]
 
     def _prepare(self, study: Study) -> PreparedStudy:
         began = self._clock.used

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 from evenhand.analysis.report.evaluation import CARD, PAGE, evaluation_files, summary
 from evenhand.analysis.report.export import to_csv
+from evenhand.analysis.report.protocol import RULES
 from evenhand.analysis.stats.evaluation import Evaluation
 from evenhand.studies.config.configurations import read_config
 from evenhand.studies.results.model_card import describe_model
@@ -35,9 +37,11 @@ from evenhand.trainables.standalone import load_context, train_with_parent
 from evenhand.trainables.training import loop
 from evenhand.trainables.training.device import settle_precision
 from evenhand.trainables.training.diagnostics import suspect_table
+from evenhand.trainables.training.function_trainer import FunctionTrainer
+from evenhand.trainables.user_code.faults import blame
 from evenhand.trainables.user_code.trust import permission
 
-SUSPECTS = "suspects.csv"
+SUSPECTS, SAVED = "suspects.csv", "files"
 
 log = logging.getLogger(__name__)
 
@@ -90,8 +94,13 @@ def train(
         metrics, said, files = train_model(run, studied, log.info, suspects)
         OwnFiles(out).hand_over(files)
         flag = "" if metrics["status"] == "ok" else f" ({metrics['status']})"
-        log.info(f"Test {run.task.metric}: {100 * metrics['score']:.2f}%{flag}. Model: {out}")
-        log.info("\n".join([*said, f"See {out / PAGE} and {out / CARD}."]))
+        rule = RULES[run.task.checkpoint]
+        log.info(
+            f"Test {run.task.metric}: {100 * metrics['score']:.2f}%{flag}. That is the score "
+            f"{rule}, as a study counts it."
+        )
+        where = f"Model: {out}, with {PAGE} and {CARD}" if MODEL in files else f"Files: {out}"
+        log.info("\n".join([*said, where]))
     return metrics
 
 
@@ -115,21 +124,57 @@ def train_model(
     precision = settle_precision(run.compute.precision, device)
     warn_of_slow_precision(precision, settle_precision("auto", device))
     run = replace(run, compute=replace(run.compute, precision=precision))
-    context.untrained(run)  # a method that refuses does so before its parent trains
+    if not context.untrained(run).uses_recipe:  # one that refuses does so before its parent trains
+        return _train_function(FunctionTrainer(run, context, None, suspects), dataset, tell)
 
     outcome = train_with_parent(run, context, lambda now: tell(_epoch(now)), suspects)
 
     assert isinstance(context.networks, NetworkFactory)
     model = Model(outcome.method, run, dataset.preprocessing, context.networks)
     sets, files = _calibrated(model, dataset)
-    if outcome.train_probs is not None:
-        table = suspect_table(dataset.train, outcome.train_probs, dataset.classes)
-        files[SUSPECTS] = to_csv(table).encode()
-    metrics = {"status": outcome.status, "metric": run.task.metric, **outcome.metrics}
-    metrics |= {"val_score": outcome.objective, "seed": run.seed, "seconds": outcome.seconds}
+    metrics = without_nan(_metrics(run, outcome) | calibrated_metrics(sets[0]))
     said = [sentence for each in sets for sentence in summary(each)]
-    metrics = without_nan(metrics | calibrated_metrics(sets[0]))
-    return metrics, said, {METRICS: json.dumps(metrics, indent=2).encode()} | files
+    if abs(sets[0].scores("probabilities").score(run.task.metric) - metrics["score"]) >= 5e-4:
+        last = run.task.checkpoint == "last5"
+        cause = "holds the last epoch alone" if last else "predicts in float32"
+        said.insert(0, f"The saved model {cause}, so its own score differs.")
+    return metrics, said, _score_files(metrics, outcome, dataset) | files
+
+
+def _train_function(
+    trainer: FunctionTrainer, data: Dataset, tell: Callable[[str], None]
+) -> tuple[dict[str, Any], list[str], dict[str, bytes]]:
+    with tempfile.TemporaryDirectory() as scratch:
+        trainer.scratch = Path(scratch)
+        try:
+            outcome = trainer.run(lambda now: tell(_epoch(now)))
+        except Exception as error:
+            raise InputError(blame(error, trainer.config.sources)) from error
+        saved = {
+            f"{SAVED}/{path.relative_to(scratch).as_posix()}": path.read_bytes()
+            for path in Path(scratch).rglob("*")
+            if path.is_file()
+        }
+    kept = f"is in {SAVED}/" if saved else f"would be kept in {SAVED}/, but it wrote nothing"
+    said = (
+        f"{outcome.method.name} is your own function, so Evenhand holds no model of it for "
+        f"`predict`, `evaluate` or `export`. What it writes to `train.scratch` {kept}."
+    )
+    metrics = without_nan(_metrics(trainer.config, outcome))
+    return metrics, [said], _score_files(metrics, outcome, data) | saved
+
+
+def _metrics(run: RunConfig, outcome: loop.Outcome) -> dict[str, Any]:
+    metrics = {"status": outcome.status, "metric": run.task.metric, **outcome.metrics}
+    return metrics | {"val_score": outcome.objective, "seed": run.seed, "seconds": outcome.seconds}
+
+
+def _score_files(metrics: dict[str, Any], outcome: loop.Outcome, data: Dataset) -> dict[str, bytes]:
+    files = {METRICS: json.dumps(metrics, indent=2).encode()}
+    if outcome.train_probs is not None:
+        table = suspect_table(data.train, outcome.train_probs, data.classes)
+        files[SUSPECTS] = to_csv(table).encode()
+    return files
 
 
 def _with_decision(
@@ -161,7 +206,8 @@ def _calibrated(trained: Model, data: Dataset) -> tuple[list[Evaluation], dict[s
 
 def _epoch(trainer: loop.Trainer) -> str:
     row, method = trainer.history.curve[-1], trainer.method
+    loss = "" if row.loss is None else f"loss {row.loss:.3f}, "
     return (
-        f"{method.name}, epoch {row.epoch} of {method.epochs}: loss {row.loss:.3f}, "
+        f"{method.name}, epoch {row.epoch} of {method.epochs}: {loss}"
         f"validation {100 * row.val:.1f}%"
     )

@@ -55,4 +55,4 @@ def train_winners(folder: Path, status: Status) -> None:
         earlier = target.rename(next(name for name in names if not os.path.lexists(name)))
         log.info(f"The last model is now in {earlier}.")
     OwnFiles(target).hand_over(made)
-    log.info("\n".join([*said, f"Model:        {target}, with evaluation.html and model_card.md"]))
+    log.info("\n".join([*said, f"Model:        {target}"]))

@@ -74,6 +74,12 @@ def read_table(
     return pd.DataFrame(columns, index=[line for line, _ in body], dtype=str)
 
 
+def frame_text(frame: pd.DataFrame) -> bytes:
+    """A DataFrame as a CSV file. Its index counts if it has a name, or holds more than numbers."""
+    keep = any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index)
+    return frame.convert_dtypes().to_csv(index=keep, lineterminator="\n").encode()
+
+
 def numbered(count: int) -> list[str]:
     return [f"column {i + 1}" for i in range(count)]
 

@@ -10,6 +10,7 @@ import hashlib
 import json
 import logging
 import os
+import time
 import zipfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -30,6 +31,7 @@ from evenhand.trainables.user_code.outside import outside_digest
 
 VERSION = 1  # raise it whenever the same image would get other features
 
+TIMES = "times.txt"
 Wanted = tuple[Split, Views]
 
 
@@ -50,7 +52,14 @@ class FeatureCache:
     def count_missing(self, wanted: Iterable[Wanted]) -> int:
         return sum(len(positions) for *_, positions in self._missing(wanted))
 
-    def fill(self, wanted: list[Wanted], encoder: Encoder) -> None:
+    def seconds_per_image(self) -> float | None:
+        """What one worker took, on average, for the images that are here."""
+        with contextlib.suppress(OSError, ValueError):
+            images, seconds = np.loadtxt(self._folder / TIMES, ndmin=2).sum(axis=0)
+            return float(seconds / images)
+        return None
+
+    def fill(self, wanted: list[Wanted], encoder: Encoder, workers: int = 1) -> None:
         """Compute the missing features, under a lock, so that two processes do not both do it."""
         disk.mark_used(self._folder)
         if not self.count_missing(wanted):
@@ -64,9 +73,13 @@ class FeatureCache:
             shown = {"delay": 2, "mininterval": 0.1 if os.isatty(2) else 30}
             shown["disable"] = not logging.getLogger(__name__).isEnabledFor(logging.INFO)
             with tqdm(total=total, desc="Features", unit=" images", smoothing=0, **shown) as bar:
+                began, done = time.monotonic(), 0
                 for chunk, features in encoder(_chunks(missing)):
                     self._add(chunk, features, files)
                     bar.update(len(features))
+                    done += len(features)
+            if done:
+                files.append(TIMES, f"{done} {workers * (time.monotonic() - began)}\n".encode())
             disk.trim()
 
     def gather(self, split: Split, views: Views, encoder: Encoder) -> np.ndarray:

@@ -89,6 +89,7 @@ class Method(nn.Module):
     multi_label: ClassVar[bool] = False
     needs_noise_rate: ClassVar[bool] = False
     trains: ClassVar[bool] = True
+    uses_recipe: ClassVar[bool] = True  # false for a user's own training function
     default_parent: ClassVar[str | None] = None
     # False if `self.net` alone does not give the method's logits.
     can_be_parent: ClassVar[bool] = True
@@ -136,7 +137,7 @@ class Method(nn.Module):
 
     @property
     def epochs(self) -> int:
-        return self.setting.recipe.epochs
+        return self.setting.recipe.epochs if self.trains else 0
 
     @classmethod
     def roles(cls) -> frozenset[Role]:

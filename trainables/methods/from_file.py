@@ -1,10 +1,13 @@
 """A method in a user's file: its class, and the name that its code gives to its runs."""
 
-from collections.abc import Mapping
+import inspect
+from collections.abc import Callable, Mapping
 from functools import cache
+from typing import Any
 
 from evenhand.trainables.errors import InputError, unknown
 from evenhand.trainables.methods.base import Method
+from evenhand.trainables.methods.function import Function
 from evenhand.trainables.user_code import Code, split_name
 from evenhand.trainables.user_code.faults import check_names
 from evenhand.trainables.user_code.loading import load
@@ -32,8 +35,12 @@ def class_of(part: str, sources: Mapping[str, str]) -> type[Method]:
 @cache
 def _chosen(code: Code, name: str | None) -> type[Method]:
     found = methods_in(code)
+    function = getattr(load(code), name or ("" if found else "fit"), None)
+    if callable(function) and not isinstance(function, type):
+        return _wrapped(function, name or "fit", code)
     if not found:
-        raise InputError(f"{code.file} must define a subclass of evenhand.Method.")
+        wanted = f"a function named {name}" if name else "a function named fit"
+        raise InputError(f"{code.file} must define a subclass of evenhand.Method, or {wanted}.")
     if name is None and len(found) > 1:
         raise InputError(
             f"{code.file} defines the methods {', '.join(found)}. Say which one, as in "
@@ -45,6 +52,17 @@ def _chosen(code: Code, name: str | None) -> type[Method]:
     check_names(method, dict(code.texts))
     method.name = method.__name__
     return method
+
+
+def _wrapped(function: Callable[..., Any], name: str, code: Code) -> type[Method]:
+    try:
+        inspect.signature(function).bind("train", "val", "params", "seed")
+    except TypeError:
+        raise InputError(
+            f"{name} in {code.file} must take four arguments: train, val, params and seed."
+        ) from None
+    check_names(function, dict(code.texts))
+    return type(name, (Function,), {"name": name, "fit": staticmethod(function)})
 
 
 def code_name(part: str, sources: Mapping[str, str]) -> str:

@@ -13,11 +13,12 @@ from torch import Tensor
 from evenhand.analysis.metrics import Scores, detection_aurocs
 from evenhand.trainables.checkpoint_rules import rule_score
 from evenhand.trainables.config import RunConfig, Values
-from evenhand.trainables.data.dataset import EXTERNAL, class_positions
+from evenhand.trainables.data.dataset import EXTERNAL, Split, class_positions
 from evenhand.trainables.data.loader import Loader
 from evenhand.trainables.methods.base import Method, Validation
 from evenhand.trainables.records import Epoch, RunRecord, Status
 from evenhand.trainables.training import diagnostics
+from evenhand.trainables.training.averaging import Average
 from evenhand.trainables.training.context import RunContext, run_precision
 from evenhand.trainables.training.device import configure
 from evenhand.trainables.training.history import History
@@ -25,7 +26,9 @@ from evenhand.trainables.training.loss_scale import backward_pass
 from evenhand.trainables.training.steps import Pass, Turn, take_steps
 
 LOOP_VERSION = 1  # raise it when results change, so that stored runs are not reused
+VAL_LOSS, RATE = "validation/loss", "train/lr"
 NON_FINITE = "events/non_finite_test_predictions"
+AfterEpoch = Callable[["Trainer"], None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +51,8 @@ class Trainer:
     A run that is `in_company` can be trained with others, by `train_group`.
     """
 
+    resumes = True  # from a saved `state`
+
     def __init__(
         self,
         config: RunConfig,
@@ -68,6 +73,7 @@ class Trainer:
             self.method.train_loader = self._loader("train")
             self.method.optimizers = self.method.make_optimizers() if self.method.epochs else []
         self.method._backward_pass = backward_pass(self._float16)
+        self._average = Average(self.method, config.recipe.ema)
         self._finite_weights: dict[str, Tensor] = {}
         self.history = History()
         self._chosen: Values = {}
@@ -75,28 +81,30 @@ class Trainer:
         self._positive = class_positions(config.task.positive, context.classes, "positive class")
         self._watched = diagnostics.watched_images(context.splits["train"])
 
-    def run(self, after_epoch: Callable[["Trainer"], None] = lambda _: None) -> Outcome:
+    def run(self, after_epoch: AfterEpoch = lambda _: None) -> Outcome:
         return train_group([self], after_epoch)[0]
 
-    def start(self) -> Outcome | None:
-        """Returns the outcome if there is nothing to train."""
+    def start(self, after_epoch: AfterEpoch) -> Outcome | None:
+        """Returns the outcome if the loop has nothing to train."""
         if not self.history.curve:
             with torch.no_grad():
                 self.method.eval().start()
-        self._finite_weights = self._weights()
+        with self._average.in_place():
+            self._finite_weights = self._weights()
         return self._outcome("ok") if len(self.history.curve) >= self.method.epochs else None
 
     def begin_epoch(self) -> Pass:
-        about = len(self.history.curve), self._last_validation(), self._float16
+        about = len(self.history.curve), self._last_validation(), self._float16, self._average
         return Pass(self.method, self.config, self._loader("train"), self.turn, *about)
 
-    def end_epoch(self, loss: float, after_epoch: Callable[["Trainer"], None]) -> Outcome | None:
+    def end_epoch(self, loss: float | None, after_epoch: AfterEpoch) -> Outcome | None:
         """Scores the epoch. Returns the outcome if the run ends here."""
         history, epoch = self.history, len(self.history.curve)
-        if not (math.isfinite(loss) and self._evaluate(loss)):
-            self.method.load_state_dict(self._finite_weights)
+        with self._average.in_place():
+            if finite := math.isfinite(loss or 0) and self._evaluate(loss):
+                self._finite_weights = self._weights()
+        if not finite:
             return self._outcome("diverged")
-        self._finite_weights = self._weights()
         if self.config.task.checkpoint == "best_val" and history.epochs("best_val") == [epoch]:
             history.best_weights = self._finite_weights
         if (cutoff := dict(self.config.cutoffs).get(epoch + 1)) and self.val_score() < cutoff:
@@ -113,6 +121,7 @@ class Trainer:
         return {
             "method": self.method.state_dict(),
             "optimizers": [optimizer.state_dict() for optimizer in self.method.optimizers],
+            "average": self._average.state_dict(),
             "history": self.history.to_dict() | {"seconds": self._seconds()},
         }
 
@@ -120,14 +129,18 @@ class Trainer:
         self.method.load_state_dict(state["method"])
         for optimizer, saved in zip(self.method.optimizers, state["optimizers"], strict=True):
             optimizer.load_state_dict(saved)
+        if self.config.recipe.ema:
+            self._average.load_state_dict(state["average"])
         self.history = History.from_dict(state["history"])
 
     def _evaluate(self, loss: float | None) -> bool:
         """Add the method's scores to the history. False if its predictions are not finite."""
         method, history, candidates = self.method, self.history, self.config.candidates
-        loader = self._loader("val")
-        each = predict_each(method, loader, candidates) if candidates else [predict(method, loader)]
-        test = predict(method, self._loader("test")) if "test" in self.context.splits else None
+        if candidates:
+            each = predict_each(method, self._loader("val"), candidates)
+        else:
+            each = [self._predict("val")]
+        test = self._predict("test") if "test" in self.context.splits else None
         # Only validation decides whether the run diverged, so that test images select nothing.
         if not each[0].isfinite().all():
             return False
@@ -136,10 +149,11 @@ class Trainer:
             figures[NON_FINITE], test = 1.0, test.nan_to_num(0.0)
         scores = [self._score("val", probs) for probs in each]
         test_score = None if test is None else self._score("test", test)
-        figures |= self._diagnose()
-        history.add(
-            Epoch(len(history.curve) + 1, loss, scores[0], test_score, figures), each[0], test
-        )
+        figures |= self._diagnose() | {VAL_LOSS: _log_loss(each[0], self.context.splits["val"])}
+        if method.optimizers:
+            figures[RATE] = float(method.optimizers[0].param_groups[0]["lr"])
+        epoch = Epoch(len(history.curve) + 1, loss, scores[0], test_score, figures, self._seconds())
+        history.add(epoch, each[0], test)
         if candidates:
             self._chosen = candidates[history.choose_candidate(self.config.task.checkpoint, scores)]
         return True
@@ -151,16 +165,18 @@ class Trainer:
             selected = method.selection.cpu().numpy()
             figures |= diagnostics.selection_quality(train, selected, self.context.classes)
         if len(self._watched):
-            probs = predict(method, self._loader("train"), torch.from_numpy(self._watched))
+            probs = self._predict("train", torch.from_numpy(self._watched))
             figures |= diagnostics.memorisation(train, self._watched, probs.numpy())
         if self.rank_suspects:
             earlier = self.history.train_probs_sum
-            probs = predict(method, self._loader("train"))
+            probs = self._predict("train")
             self.history.train_probs_sum = probs if earlier is None else earlier + probs
         return figures
 
     def _outcome(self, status: Status) -> Outcome:
         history = self.history
+        best = None if status == "diverged" else history.best_weights
+        self._load_weights(self._finite_weights if best is None else best)
         if not history.curve:  # the method does not train, or diverged in its first epoch
             self.method.events, self.method.selection = {}, None
             if not self._evaluate(None):
@@ -168,8 +184,6 @@ class Trainer:
         used = history.epochs(self.config.task.checkpoint)
         if status == "diverged":
             used = [len(history.curve) - 1]
-        elif history.best_weights is not None:
-            self.method.load_state_dict(history.best_weights)
         if any(NON_FINITE in history.curve[epoch].figures for epoch in used):
             status = "diverged"
         self.method.optimizers = []
@@ -179,7 +193,7 @@ class Trainer:
         val_probs = [history.kept_val_probs[e] for e in used if e in history.kept_val_probs]
         summed = history.train_probs_sum
         outside = (name for name in self.context.splits if name.startswith(EXTERNAL))
-        external = {n: predict(self.method, self._loader(n)).nan_to_num(0.0) for n in outside}
+        external = {n: self._predict(n).nan_to_num(0.0) for n in outside}
         return Outcome(
             status=status,
             objective=history.mean("val", used),
@@ -203,14 +217,18 @@ class Trainer:
         for rule in ("last5", "best_val"):
             epochs = used if status == "diverged" else history.epochs(rule)
             metrics[f"score_{rule}"] = history.mean("test", epochs)
-        return metrics | {"score_oracle": max(history.scores("test"))} | self._detection()
+        metrics["score_oracle"] = max(history.scores("test"))
+        return metrics | (self._detection_aurocs() if "ood" in self.context.splits else {})
 
-    def _detection(self) -> dict[str, float]:
+    def _detection_aurocs(self) -> dict[str, float]:
         """How well the network that the rule keeps tells foreign images from test images."""
-        if "ood" not in self.context.splits:
-            return {}
-        known, foreign = (all_logits(self.method, self._loader(name)) for name in ("test", "ood"))
-        return detection_aurocs(known.cpu().numpy(), foreign.cpu().numpy())
+        return detection_aurocs(*(self._logits(name).cpu().numpy() for name in ("test", "ood")))
+
+    def _logits(self, split: str) -> Tensor:
+        return all_logits(self.method, self._loader(split))
+
+    def _predict(self, split: str, indices: Tensor | None = None) -> Tensor:
+        return predict(self.method, self._loader(split), indices)
 
     def _last_validation(self) -> Validation | None:
         if self.history.val_probs is None:
@@ -234,13 +252,14 @@ class Trainer:
     def _weights(self) -> dict[str, Tensor]:
         return {name: value.clone() for name, value in self.method.state_dict().items()}
 
+    def _load_weights(self, weights: dict[str, Tensor]) -> None:
+        self.method.load_state_dict(weights)
+
     def _seconds(self) -> float:
         return self.history.seconds + self.turn.seconds
 
 
-def train_group(
-    runs: Sequence[Trainer], after_epoch: Callable[[Trainer], None] = lambda _: None
-) -> list[Outcome]:
+def train_group(runs: Sequence[Trainer], after_epoch: AfterEpoch = lambda _: None) -> list[Outcome]:
     """Train the runs side by side, an epoch at a time. Each ends as it would alone."""
     outcomes: dict[Trainer, Outcome | None] = {}
     with ExitStack() as shared:
@@ -248,7 +267,7 @@ def train_group(
             for split in {"val", "test"} & run.context.splits.keys() if len(runs) > 1 else ():
                 shared.enter_context(run._loader(split).keeping_batches())
             with run.turn:
-                outcomes[run] = run.start()
+                outcomes[run] = run.start(after_epoch)
         while going := [run for run in runs if outcomes[run] is None]:
             passes = []
             for run in going:
@@ -259,6 +278,16 @@ def train_group(
                 with run.turn:
                     outcomes[run] = run.end_epoch(own.mean_loss, after_epoch)
     return [outcome for outcome in outcomes.values() if outcome]
+
+
+def _log_loss(probs: Tensor, split: Split) -> float:
+    """As the metric of that name, without the influences that make it slow."""
+    given, labels = probs.numpy(), split.labels
+    if labels.ndim == 2:
+        right = np.where(labels, given, 1 - given)
+    else:
+        right = given[np.arange(len(labels)), labels]
+    return float(-np.log(right.clip(1e-12)).mean())
 
 
 @torch.no_grad()

@@ -16,6 +16,7 @@ from torch import Tensor
 from evenhand.trainables.config import RunConfig
 from evenhand.trainables.data.loader import Batch, Loader, cut_into_batches
 from evenhand.trainables.methods.base import Method, Validation
+from evenhand.trainables.training.averaging import Average
 from evenhand.trainables.training.device import seed_everything
 from evenhand.trainables.training.loss_scale import backward_pass
 from evenhand.trainables.training.optimizers import apply_schedule, lr_factor
@@ -57,7 +58,9 @@ class Pass:
         epoch: int,
         validation: Validation | None,
         float16: bool,
+        average: Average,
     ) -> None:
+        self.average = average
         self.method, self.config, self.loader, self.turn = method, config, loader, turn
         self._epoch, self._epochs = epoch, method.epochs
         seed_everything(config.seed, epoch + 1, config.parent is not None)
@@ -114,7 +117,9 @@ def _step(party: list[Pass], number: int, indices: Tensor) -> None:
             if each.loader not in batches or not each.loader.repeats:
                 batches[each.loader] = each.loader.batch(indices)
             loss = each.forward(number, batches[each.loader])
-        if not each.owns_step:
+        if each.owns_step:
+            each.average.update()
+        else:
             losses[each] = loss
     if not losses:
         return
@@ -126,3 +131,4 @@ def _step(party: list[Pass], number: int, indices: Tensor) -> None:
         each.turn.spent += share
         with each.turn:
             each.method.apply_gradients()
+            each.average.update()

@@ -47,7 +47,7 @@ def name(files: Iterable[str]) -> None:
     if new := named - {*named_before()}:
         with contextlib.suppress(OSError):  # later commands then need --trust-code
             lines = (f"\n{json.dumps(file)}" for file in sorted(new))
-            OwnFiles(_state_folder()).append(NAMED, "".join(lines).encode())
+            OwnFiles(state_folder()).append(NAMED, "".join(lines).encode())
 
 
 def receive(folder: Path) -> None:
@@ -74,12 +74,12 @@ def require(code: Code) -> None:
 def named_before() -> list[str]:
     found = []
     with contextlib.suppress(OSError):
-        for line in (_state_folder() / NAMED).read_bytes().splitlines():
+        for line in (state_folder() / NAMED).read_bytes().splitlines():
             with contextlib.suppress(ValueError):
                 found.append(json.loads(line))
     return found
 
 
-def _state_folder() -> Path:
+def state_folder() -> Path:
     """Not in the cache, which may lie on a disk that others can write to."""
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "evenhand"

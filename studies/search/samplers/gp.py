@@ -41,6 +41,8 @@ class GP(Sampler):
             return values | ({PARENT_TRIAL: 0} if turn.parents and turn.number % 2 == 0 else {})
         if not space:
             return {}
+        if turn.parent is None and turn.number < self.settings.startup:
+            return spread(space, self.settings.startup, turn)
         moves = turn.parents or self.settings.parent_trial == "best"
         if moves and turn.parent and turn.history and self._has_new_parent(turn):
             best = turn.history[self.select(space, turn.history)]
@@ -92,6 +94,16 @@ def ladder(rate: Range | Choice, rungs: int, seed: int) -> list[float]:
     quantiles = (np.arange(rungs) + 0.5 + shift) / rungs
     others = np.delete(quantiles, np.argmin(np.abs(quantiles - _quantile(rate, rate.fixed))))
     return [rate.at(float(each)) for each in sorted(others, key=lambda q: abs(q - LIKELIEST))]
+
+
+def spread(space: Searched, rungs: int, turn: Turn) -> Values:
+    """A Latin hypercube, for a space without a rate: every parameter climbs a ladder at once."""
+    values = {}
+    for place, (name, parameter) in enumerate(space.items()):
+        own = ladder(parameter, rungs, turn.seed + place)
+        order = np.random.default_rng([turn.seed, place]).permutation(len(own))
+        values[name] = own[order[turn.number - 1] if place else turn.number - 1]
+    return values
 
 
 class _View:

@@ -25,10 +25,6 @@ class ClassMean(Method):
     can_be_parent = False
     finetune_instead: ClassVar[dict[Finetune, Finetune]] = dict.fromkeys(FINETUNES, "head")
 
-    @property
-    def epochs(self) -> int:
-        return 0
-
     @classmethod
     def augmentations(cls, recipe: Recipe) -> set[str]:
         return set()

@@ -1,0 +1,136 @@
+"""`open_study`: a study's tables and figures, for a notebook. Needs neither torch nor Ray."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+
+from evenhand.analysis.folder import Study, read_study
+from evenhand.analysis.report import build
+from evenhand.analysis.report.summary import summarise
+from evenhand.analysis.stats.detection import MAIN
+from evenhand.studies.results.folder import read_manifest, read_store
+from evenhand.studies.results.tables import make_tables, ranked_entries
+from evenhand.trainables.errors import InputError, local_path, some, unknown
+
+
+def open_study(folder: str | Path) -> "StudyView":
+    """Open a study's folder, finished or not, for its tables and figures. This writes nothing.
+
+    Returns:
+        An object with the DataFrames `results`, `trials`, `curves` and `rankings`; `tables`, which
+        has every table of the report by name; and the `verdict`. Each figure is a function such as
+        `plot_leads(ax, task=None, backbone=None)`, which obeys `rcParams` and returns its axes.
+        The others are `plot_scores`, `plot_slope`, `plot_curves`, `plot_budget`, `plot_compute`,
+        `plot_calibration`, `plot_ood`, `plot_sensitivity` and `plot_sweep`, which also takes `arm`.
+
+    Example:
+        >>> study = evenhand.open_study("results/tuned_vs_fixed")
+        >>> study.tables["leads"].query("arm == 'tuned'")
+        >>> study.plot_leads(plt.subplots(figsize=(3.4, 2))[1], task="long_tail")
+    """
+    manifest, store = read_manifest(folder := local_path(folder)), read_store(folder)
+    if not (entries := ranked_entries(store, manifest)):  # a folder that came without its store
+        return StudyView(read_study(folder))
+    tables = make_tables(manifest, entries)
+    name = manifest.settings["name"]
+    return StudyView(Study(name, tables.results, tables.trials, tables.curves, manifest, folder))
+
+
+def _figure(name: str) -> Any:
+    def plot(
+        self: "StudyView",
+        ax: Axes | None = None,
+        task: str | None = None,
+        backbone: str | None = None,
+    ) -> Axes:
+        found = self._analysis.scored
+        if name == "ood":
+            found = [each.by_score[MAIN] for each in self._analysis.detections]
+        subjects = {(each.block.task, each.block.backbone): each for each in found}
+        return _draw(name, _one(subjects, task, backbone), ax)
+
+    plot.__doc__ = build.FIGURES[name].draw.__doc__
+    return plot
+
+
+@dataclass(frozen=True, repr=False)
+class StudyView:
+    _study: Study
+
+    @property
+    def results(self) -> pd.DataFrame:
+        return self._study.results.copy()
+
+    @property
+    def trials(self) -> pd.DataFrame:
+        return self._study.trials.copy()
+
+    @property
+    def curves(self) -> pd.DataFrame:
+        return self._study.curves.copy()
+
+    @property
+    def rankings(self) -> pd.DataFrame:
+        return self.tables["rankings"]
+
+    @cached_property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        named = self._analysis.tables().items()
+        return {Path(path).stem: table.reset_index(drop=True) for path, table in named}
+
+    @cached_property
+    def verdict(self) -> str:
+        return " ".join(summarise(self._analysis.scored).sentences)
+
+    plot_leads, plot_scores, plot_slope = map(_figure, ("leads", "scores", "slope"))
+    plot_curves, plot_budget, plot_compute = map(_figure, ("curves", "budget", "compute"))
+    plot_calibration, plot_ood = map(_figure, ("calibration", "ood"))
+    plot_sensitivity = _figure("sensitivity")
+
+    def plot_sweep(
+        self,
+        ax: Axes | None = None,
+        task: str | None = None,
+        backbone: str | None = None,
+        arm: str | None = None,
+    ) -> Axes:
+        """The scores along a sweep's axis, by default in the deciding arm."""
+        subjects = {tuple(each.name.split(" · ")): each for each in self._analysis.series}
+        series = _one(subjects, task, backbone)
+        if arm not in (None, *series.arms):
+            raise unknown("arm", arm, series.arms)
+        return _draw("sweep", (series, arm or series.arms[-1]), ax)
+
+    @cached_property
+    def _analysis(self) -> build.Analysis:
+        return build.Analysis.of(self._study)
+
+    def __repr__(self) -> str:
+        return f"Study {self._study.name}: {self.verdict}"
+
+
+def _one(subjects: dict[Any, Any], *names: str | None) -> Any:
+    fitting = [each for place, each in subjects.items() if {*names} - {None} <= {*place}]
+    if len(fitting) != 1:
+        known = some(" with ".join(place) for place in subjects)
+        raise InputError(
+            f"Give the `task`, and if need be the `backbone`, of one of these: {known}."
+            if subjects
+            else "This study has no results for that figure."
+        )
+    return fitting[0]
+
+
+def _draw(name: str, subject: Any, ax: Axes | None) -> Axes:
+    if not (plot := build.FIGURES[name]).applies(subject):
+        raise InputError(f"This study has no results for the figure '{name}'.")
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(layout="constrained")[1]
+    plot.draw(subject, ax)
+    return ax

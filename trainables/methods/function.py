@@ -1,0 +1,28 @@
+"""Stands for a user's own training function, wherever a method's class is expected."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from evenhand.trainables.methods.base import Method
+from evenhand.trainables.recipe import Recipe
+
+
+class Function(Method):
+    """None of the hooks is called. `FunctionTrainer` calls `fit` in place of the loop."""
+
+    fit: ClassVar[Callable[..., Any]]
+    uses_recipe = False
+    multi_label = True
+    can_be_parent = False
+
+    @classmethod
+    def own_recipe(cls, recipe: Recipe) -> Recipe:
+        """It gets the epochs, and the frozen features of images that are not augmented."""
+        return Recipe(epochs=recipe.epochs, finetune="head", augment="none")
+
+    @classmethod
+    def augmentations(cls, recipe: Recipe) -> set[str]:
+        return set()
+
+    def make_optimizers(self) -> list[Any]:
+        return []
