@@ -42,14 +42,11 @@ def environment(values: dict[str, str]) -> Iterator[None]:
                 os.environ[name] = value
 
 
-def ray_home() -> Path:
-    """Unless its HOME has this file, Ray asks three cloud metadata addresses where it runs."""
-    OwnFiles(cache_folder()).write("ray-home/ray_bootstrap_config.yaml", b"{}\n")
-    return cache_folder().absolute() / "ray-home"
-
-
 def local_environment() -> dict[str, str]:
-    home = ray_home()
+    """All that keeps a Ray on this machine from calling out."""
+    # Unless its HOME has this file, Ray asks three cloud metadata addresses where it runs.
+    home = cache_folder().absolute() / "ray-home"
+    OwnFiles(cache_folder()).write("ray-home/ray_bootstrap_config.yaml", b"{}\n")
     home.chmod(0o700)
     token = home / ".ray" / "auth_token"
     token.parent.mkdir(mode=0o700, exist_ok=True)
@@ -60,6 +57,7 @@ def local_environment() -> dict[str, str]:
     if Path(sysconfig.get_path("purelib")).resolve() != PACKAGE.parent.resolve():
         paths.insert(0, str(PACKAGE.parent))
     return NO_CALLS_HOME | {
+        "HOME": str(home),
         "RAY_AUTH_TOKEN_PATH": str(token),
         "PYTHONUSERBASE": sysconfig.get_config_var("userbase"),  # else it would follow HOME
         "PYTHONPATH": os.pathsep.join(filter(None, paths)),
@@ -84,30 +82,30 @@ def connected(address: str | None, cpus: int | None = None) -> Iterator[None]:
     if is_connected():
         yield
         return
+    # Only Ray's own services get its HOME. Runs and trackers need the user's caches and tokens.
+    home = {"HOME": str(Path.home())}
     with environment(NO_CALLS_HOME if address else local_environment()):
         import ray
 
         try:
             # Workers import from the working directory first, where a user's files would hide ours.
             with contextlib.chdir(PARTS / "studies/config/builtin"):
-                _join(address) if address else _start(cpus)
-            yield
+                _join(address) if address else _start(cpus, home)
+            with environment(home):
+                yield
         finally:
             ray.shutdown()
 
 
-def _start(cpus: int | None) -> None:
+def _start(cpus: int | None, for_workers: dict[str, str]) -> None:
     import ray
 
     from evenhand.studies.execution import ray_internals
 
     ray_internals.listen_on_loopback()
     options: dict[str, Any] = {"include_dashboard": False, "object_store_memory": 200 << 20}
-    # Only Ray's own services get its HOME. Workers need the user's, for caches and tokens.
-    options["runtime_env"] = {"env_vars": {"HOME": str(Path.home())}}
-    pages = {} if "GLIBC_TUNABLES" in os.environ else HUGE_PAGES
-    with environment({"HOME": str(ray_home())} | NO_IDLE_WORKERS | pages):
-        ray.init("local", num_cpus=cpus, **options, **QUIET)
+    with environment(NO_IDLE_WORKERS | ({} if "GLIBC_TUNABLES" in os.environ else HUGE_PAGES)):
+        ray.init("local", num_cpus=cpus, runtime_env={"env_vars": for_workers}, **options, **QUIET)
 
 
 def _join(address: str) -> None:

@@ -45,7 +45,8 @@ class Comparison:
                     mean = fmean(c[min(epoch, len(c) - 1)].val for c in runs.values())
                     rows.append((epoch + 1, scalars({f"{tag}, validation": mean})))
             # Under a later name, since a running TensorBoard has its place in the old file.
-            name = f"{COMPARISON}/{method}/{EVENTS}.{time.time_ns()}"
+            count = sum(len(runs) for own in self._curves.values() for runs in own.values())
+            name = f"{COMPARISON}/{method}/{EVENTS}.{count:07}"
             self._files.write(name, encode(rows))
             self._files.keep_only({name}, f"{COMPARISON}/{method}/")
         self._changed, self._written_at = set(), time.monotonic()

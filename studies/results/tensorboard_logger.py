@@ -94,6 +94,8 @@ class TensorBoardLogger:
         plain = {
             k: v if isinstance(v, int | float | str) else json.dumps(v) for k, v in values.items()
         }
+        # The table opens with its first five columns in the alphabet.
+        plain |= {f"@{name}": plain[name] for name in ("method", "task") if name in plain}
         for name, value in plain.items():
             self._values[name].add(value)
         return plain

@@ -108,7 +108,7 @@ def test_the_page_needs_no_other_file_and_names_its_figures(study):
     page = (study / "report.html").read_text()
     assert not re.findall(r'(?:src|href)="[^#]|url\([^#]|@import', page)
     named = re.findall(r"figures/[\w-]+\.pdf", page)
-    assert len(named) == 3
+    assert len(named) == 6
     assert all((study / name).read_bytes().startswith(b"%PDF") for name in named)
 
 
@@ -150,7 +150,7 @@ def test_the_page_renders_and_fits_in_chromium(study, tmp_path):
     ]
     command = ["chromium", *flags, "--dump-dom", (tmp_path / "page.html").as_uri()]
     dom = subprocess.run(command, capture_output=True, text=True, timeout=180).stdout
-    assert "<title>3 0 false</title>" in dom
+    assert "<title>6 0 false</title>" in dom
 
 
 @pytest.mark.parametrize(

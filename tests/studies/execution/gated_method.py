@@ -27,6 +27,7 @@ class Gated(Method):
         about = {
             "node": ray.get_runtime_context().get_node_id(),
             "gpus": ray.get_gpu_ids(),
+            "home": str(Path.home()),
             "code": evenhand.__file__,
             "images": str(self.train_loader._pixels.filename),
         }

@@ -9,7 +9,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import psutil
 import pytest
 
 from evenhand.studies.execution.cluster import local_environment
@@ -65,9 +64,9 @@ def test_a_local_study_survives_ctrl_c_and_a_killed_worker(study, tmp_path):
         (worker,) = wait_for(lambda: waiting(gate, 1), driver)
         assert read_status(out).running
         family = driver.children(recursive=True)
-        assert (
-            Path(psutil.Process(worker).environ()["HOME"]) / "ray_bootstrap_config.yaml"
-        ).exists()
+        (dashboard,) = [each for each in family if "dashboard.py" in " ".join(each.cmdline()[:3])]
+        assert (Path(dashboard.environ()["HOME"]) / "ray_bootstrap_config.yaml").exists()
+        assert waiting(gate, 1)[worker]["home"] == str(Path.home())  # with the Hub's cache
         sockets = [s for process in (driver, *family) for s in process.net_connections("tcp")]
         assert all(is_loopback(end) for s in sockets for end in (s.laddr, s.raddr) if end)
         driver.send_signal(signal.SIGINT)
@@ -95,9 +94,10 @@ def test_a_cluster_places_shares_and_outlives_a_node_and_a_broken_gpu(study, tmp
         # With an empty cache, the nodes have to encode the images.
         env |= {"RAY_ADDRESS": address, "EVENHAND_CACHE": str(tmp_path / "cache")}
 
+        tokenless = {name: value for name, value in env.items() if "TOKEN" not in name}
         refused = [
             start_study(study, tmp_path / "a", "--set", "threads=3", env=env),
-            start_study(study, tmp_path / "b", env=env | {"HOME": str(tmp_path)}),
+            start_study(study, tmp_path / "b", env=tokenless | {"HOME": str(tmp_path)}),
         ]
         assert [driver.wait(PATIENCE) for driver in refused] == [2, 2], output(tmp_path / "b")
         assert "no node has that" in output(tmp_path / "a")

@@ -34,7 +34,7 @@ def test_a_stored_study_gives_its_tables_and_a_report(stored, tmp_path):
     assert all(method in page for method in read_table(folder, "results")["method"])
     assert_same_tables(folder, stored.parent)
     if folder.name == "swept":
-        assert all(f'<section id="{name}">' in page for name in ("ood", "selection", "sweep"))
+        assert all(f'id="{name}"><summary>' in page for name in ("ood", "selection", "sweep"))
 
 
 @each("*/study.yaml")

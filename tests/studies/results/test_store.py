@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from evenhand.studies.execution.resources import Hardware
 from evenhand.studies.results.folder import read_status
 from evenhand.studies.results.store import Store
 from evenhand.studies.workflows.folders import report
@@ -207,7 +208,8 @@ def test_status_reads_an_unfinished_study(tmp_path):
 def test_runs_on_another_device_are_announced_and_recorded(tmp_path, monkeypatch, capsys):
     run(tmp_path)
     monkeypatch.setattr(
-        "evenhand.studies.execution.executor.worker_hardware", lambda *_: ("bfloat16", "cuda")
+        "evenhand.studies.execution.executor.worker_hardware",
+        lambda *_: Hardware("bfloat16", "cuda", "A100"),
     )
     for seeds, devices in ((1, "cpu"), (2, "cpu and cuda")):
         manifest = read_status(run(tmp_path, seeds=seeds).out).manifest

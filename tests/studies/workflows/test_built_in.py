@@ -42,5 +42,5 @@ def test_each_built_in_study_runs_at_a_small_size(tmp_path, name):
     assert set(results["status"]) == {"ok"}
     assert len(results) >= 5
     page = report(tmp_path / "out").read_text()
-    shown = [part for part in ("ood", "selection", "sweep") if f'<section id="{part}">' in page]
+    shown = [part for part in ("ood", "selection", "sweep") if f'id="{part}"><summary>' in page]
     assert shown == SECTIONS.get(name.split("_")[0], [])

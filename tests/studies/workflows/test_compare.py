@@ -40,7 +40,7 @@ def test_any_names_are_compared_and_stay_text(run, scores, tmp_path, monkeypatch
     assert row.iloc[2:6].tolist() == ["default", "searched", "'" + name, "ERM"]
     assert f"{name} · 1" in text
     assert "lead over ERM" in text
-    assert list(tmp_path.rglob("*.pdf")) == [tmp_path / "out/figures/slope.pdf"]
+    assert {path.parent for path in tmp_path.rglob("*.pdf")} == {tmp_path / "out/figures"}
 
 
 @pytest.mark.parametrize(

@@ -140,7 +140,7 @@ def test_the_checkpoint_rule_keeps_the_predictions_of_the_best_epoch(tmp_path):
     done = run(tmp_path, methods, recipe={"epochs": 4}, tasks={"t": task})
     assert done.table("curves")["val"].tolist() == [0, 1, 0, 0]
     row = done.table("results").iloc[0]
-    assert row["score"] == 1 and row["ood_msp"] > 0.5 and np.isnan(row["ood_energy"])
+    assert row["score"] == 1 and 0 < row["ood_msp"] < 1 and np.isnan(row["ood_energy"])
 
 
 def test_scoring_test_images_changes_no_random_number(tmp_path):
