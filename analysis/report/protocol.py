@@ -53,9 +53,9 @@ def _design(study: Study) -> Iterator[str]:
     )
     yield from (_data(name, task, study) for name, task in study.manifest.tasks.items())
     if rows := study.manifest.sensitivity:
-        values = listed(_distinct(row["value"] for row in rows), ALL)
+        tried = listed(_distinct(row["value"] for row in rows), ALL)
         yield (
-            f"{rows[0]['parameter']} was also varied ({values}) "
+            f"{rows[0]['parameter']} was also varied ({tried}) "
             "with all else held, and those runs were scored on validation data only."
         )
     elif study.manifest.points and (sweep := study.manifest.settings.get("sweep")):
