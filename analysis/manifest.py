@@ -54,6 +54,7 @@ class TaskRecord:
     positive: list[int] = field(default_factory=list)  # positions in `classes`
     subgroups: list[str] = field(default_factory=list)  # the columns of subgroups/<task>.csv
     external: dict[str, str] = field(default_factory=dict)  # each set's fingerprint
+    raters: dict[str, Any] | None = None  # their agreement, and one's score against the others
     leaked: int = 0  # validation and test images that leak, and were scored all the same
 
 
@@ -67,6 +68,7 @@ class CellRecord:
     parent: str | None = None
     shared: bool = False  # its trials stand on those of its parent
     uses_noise_rate: bool = False
+    sees_votes: bool = False
     parent_epochs: int = 0
     epochs: int = 0
     function: bool = False  # a user's own training code, which gets nothing else of the recipe

@@ -16,6 +16,7 @@ class Defaults:
     methods: Mapping[str, Space] = field(default_factory=dict)
     recipe: Mapping[str, Range] = field(default_factory=dict)
     keys: Mapping[str, Any] = field(default_factory=dict)  # a part of a study file, by section
+    data: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # data keys, by task
 
     def method(self, name: str) -> Space:
         if name not in self.methods:
@@ -36,13 +37,14 @@ class Defaults:
             "methods": {name: _written(space) for name, space in spaces.items()},
             "recipe": _written({**RECIPE_RANGES, **self.recipe}),
             "keys": dict(self.keys),
+            "data": dict(self.data),
         }
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Self:
         methods = {name: _read(space) for name, space in values["methods"].items()}
         recipe = {name: Range(**each) for name, each in values["recipe"].items()}
-        return cls(methods, recipe, values.get("keys", {}))
+        return cls(methods, recipe, values.get("keys", {}), values.get("data", {}))
 
 
 def _written(space: Mapping[str, Parameter]) -> dict[str, dict[str, Any]]:

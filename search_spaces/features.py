@@ -35,6 +35,12 @@ SPACES: dict[str, Space] = {
         "cluster_weight": Fixed(0.1),
         "frequent_share": Range(0.2, 0.1, 0.6, most=1),
     },
+    "glmc": {
+        "mixup_alpha": Fixed(1),
+        "consistency_weight": Range(10, 0.5, 20, "log"),
+        "weight_power": Range(1, 0.5, 1.5),
+        "sampling_power": Range(0.2, 0, 0.6),
+    },
     "bbn": {"decay_power": Range(2, 1, 4)},
     "sade": {"inverse_strength": Range(2, 0.5, 3), "scale": LDAM_DRW["scale"]},
     "ride": {

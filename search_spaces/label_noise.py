@@ -42,6 +42,22 @@ SPACES: dict[str, Space] = {
     "jocor": {**_SELECTION, "agreement_weight": Range(0.1, 0.05, 0.95, most=1)},
     "sce": {"ce_weight": Range(0.1, 0.01, 10, "log"), "reverse_weight": Range(1, 0.1, 10, "log")},
     "gce": {"q": Range(0.7, 0.05, 1, most=1)},
+    "nce_rce": {
+        "active_weight": Range(1, 0.1, 10, "log"),
+        "passive_weight": Range(1, 0.1, 10, "log"),
+    },
+    "anl": {
+        "active_weight": Range(5, 0.5, 20, "log"),
+        "passive_weight": Range(5, 0.5, 20, "log"),
+        "l1_weight": Range(5e-5, 1e-7, 1e-3, "log"),
+    },
+    "soft_labels": {},
+    "rolt": {
+        "warm_up": Range(0.4, 0.1, 0.6, most=1),
+        "momentum": Fixed(0.6, most=1),
+        "reweight_after": Range(0.8, 0.3, 0.9, most=1),
+        "beta": Range(0.9999, 0.99, 0.99999, "near_one", most=1),
+    },
     "label_smoothing": {"smoothing": Range(0.1, 0, 0.7, most=1)},
     "cdr": {**_SELECTION, "ramp": Range(0.2, 0, 0.4, most=1), "skip_zero_gradients": Fixed(True)},
     "elr": {

@@ -66,7 +66,7 @@ def check_decision(
 
 
 def stated_rate(noise: Mapping[str, Any]) -> float | None:
-    """The share of wrong labels that methods are told. It is never counted from true labels."""
+    """The share of wrong labels that methods are told. Only that of raters is ever measured."""
     rate = noise.get("assumed_rate")
     if rate is None and noise["kind"] != "real":
         rate = noise.get("rate")

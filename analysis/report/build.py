@@ -18,6 +18,7 @@ from evenhand.analysis.report import (
     focus,
     latex,
     protocol,
+    raters,
     references,
     selection,
     sensitivity,
@@ -176,6 +177,7 @@ def _questions(analysis: Analysis, attached: Attachments) -> dict[tuple[str, str
         ("clinical", "Clinical metrics"): [
             clinical.metrics_panel(each) for each in shown if len(each.clinical.clinical)
         ],
+        ("raters", "The raters"): [raters.panel(each) for each in shown if each.task.raters],
         ("subgroups", "Subgroups"): [
             clinical.subgroups_panel(each) for each in shown if len(each.clinical.subgroups)
         ],

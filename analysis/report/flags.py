@@ -151,6 +151,8 @@ def _help(found: Findings) -> Iterator[str]:
         yield f"Not tuned, since the study gives no `space`: {listed(idle, 12)}."
     if helped := [name for name, cell in cells.items() if cell.uses_noise_rate]:
         yield f"Told the noise rate, which real data seldom gives: {listed(helped, 12)}."
+    if helped := [name for name, cell in cells.items() if cell.sees_votes]:
+        yield f"Saw every rater's label, where the other methods saw one: {listed(helped, 12)}."
     shared = [f"{name} (on {cell.parent})" for name, cell in cells.items() if cell.shared]
     if shared and len(found.trials):
         yield f"Tuned on the parent's recipes and networks, not its own: {listed(shared, 12)}."

@@ -133,6 +133,15 @@ def _data(name: str, task: TaskRecord, study: Study) -> str:
     if task.noise and task.noise.get("rate") and task.noise["kind"] != "real":
         noise = f"{task.noise['rate']:.0%} {task.noise['kind']} noise"
         text += f"; its training and validation labels got {noise}"
+    if task.raters:
+        text += "; each image's label is that of the majority of its raters"
+        kind = task.noise and task.noise["kind"]
+        if task.noise and kind in ("one_rater", "dissent"):
+            whose = "one rater's" if kind == "one_rater" else "a minority's, where there is one"
+            text += (
+                f", but training and validation used {whose}, which differs for "
+                f"{task.noise['realised_rate']:.0%} of the training images"
+            )
     return f"{text}."
 
 
@@ -201,6 +210,8 @@ def _search(study: Study) -> Iterator[str]:
     if "transferred" in set(study.results["arm"]):
         which = " that has a recipe" * any(cell.function for cell in study.manifest.cells)
         yield f"The transferred arm gave every method{which} the baseline's tuned recipe."
+    if helped := _distinct(cell.method for cell in study.manifest.cells if cell.sees_votes):
+        yield f"Unlike the other methods, {listed(helped)} trained on every rater's label."
     if helped := _distinct(cell.method for cell in study.manifest.cells if cell.uses_noise_rate):
         yield f"The stated noise rate was given to {listed(helped, ALL)}."
     if seeds := study.manifest.settings.get("seeds"):

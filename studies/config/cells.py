@@ -16,6 +16,7 @@ from evenhand.trainables.backbones.encoders import starting_weights
 from evenhand.trainables.config import Backbone, Compute, RunConfig, Task, Values
 from evenhand.trainables.data.augment.from_file import texts_of
 from evenhand.trainables.data.dataset import Dataset
+from evenhand.trainables.data.raters import AGREEMENT
 from evenhand.trainables.errors import InputError
 from evenhand.trainables.recipe import Recipe
 from evenhand.trainables.weights import digest
@@ -48,6 +49,10 @@ class PreparedTask:
     def searched(self) -> "list[PreparedTask]":
         """The data of each search."""
         return [self.for_search] if self.for_search else self.tested
+
+    @property
+    def subgroups(self) -> tuple[str, ...]:
+        return (*self.config.subgroups, *[AGREEMENT] * (self.data.raters is not None))
 
     @property
     def class_groups(self) -> np.ndarray:

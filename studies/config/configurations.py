@@ -7,7 +7,7 @@ from typing import Any
 
 from evenhand.search_spaces.defaults import Defaults
 from evenhand.studies.config import spaces
-from evenhand.studies.config.data_keys import resolve_source, resolve_sources
+from evenhand.studies.config.data_keys import named_source, resolve_source, resolve_sources
 from evenhand.studies.config.files import read_mapping
 from evenhand.studies.config.method_specs import default_space, neutral_params
 from evenhand.studies.config.objects import as_text
@@ -23,7 +23,7 @@ from evenhand.studies.config.validation import as_stored, validated
 from evenhand.trainables.backbones.encoders import check_name
 from evenhand.trainables.config import Compute, MethodConfig, RunConfig
 from evenhand.trainables.data.augment.from_file import register
-from evenhand.trainables.data.task import with_size
+from evenhand.trainables.data.task import with_keys
 from evenhand.trainables.errors import local_path
 from evenhand.trainables.user_code import trust
 from evenhand.trainables.user_code.files import from_disk
@@ -116,9 +116,12 @@ def read_config(
         values, base, where = read_mapping(path), path.absolute().parent, path.name
     studied = values.pop("fingerprints", None) or {}
     run = checked_config(values, where, base)
-    source = resolve_source(data, Path.cwd()) if data else resolve_source(run.task.data, base)
+    source = resolve_source(run.task.data, base) if data is None else named_source(data)
     if isinstance(run.task.data, dict):  # data that has moved is decoded as before
-        source = with_size(source, run.task.data.get("size"))
+        kept = {
+            key: run.task.data[key] for key in ("size", "earlier_rules") if key in run.task.data
+        }
+        source = with_keys(source, kept)
     backbone = run.backbone
     if not backbone.sources:
         backbone = replace(backbone, model=resolve_model(backbone.model, base))

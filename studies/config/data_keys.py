@@ -5,11 +5,13 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
-from evenhand.studies.config.paths import absolute
+from evenhand.studies.config.objects import as_text
+from evenhand.studies.config.paths import absolute, paths_in
 from evenhand.studies.config.validation import as_stored, validated
 from evenhand.trainables.data.catalog import DOWNLOADS, medmnist_names
 from evenhand.trainables.data.options import PATH_KEYS, Options
 from evenhand.trainables.errors import InputError, unknown
+from evenhand.trainables.user_code import is_code, split_name, trust
 
 
 def resolve_source(source: Any, base: Path) -> str | dict[str, Any]:
@@ -28,6 +30,13 @@ def resolve_source(source: Any, base: Path) -> str | dict[str, Any]:
     if Path(text).name == text and not Path(text).suffix and not Path(path).exists():
         raise InputError(f"{unknown('data set', text, names)} There is no folder {path} either.")
     return path
+
+
+def named_source(given: Any) -> str | dict[str, Any]:
+    """Data that the user gave to this very command, so its function may run."""
+    source = resolve_source(as_text(given), Path.cwd())
+    trust.name(split_name(path)[0] for path in paths_in(source) if is_code(path))
+    return source
 
 
 def resolve_sources(named: Mapping[str, Any] | None, base: Path) -> dict[str, Any] | None:

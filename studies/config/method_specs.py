@@ -44,6 +44,10 @@ class MethodSpec:
         return {name: each for name, each in self.space.items() if not isinstance(each, Fixed)}
 
     @property
+    def sees_votes(self) -> bool:
+        return self.kind.needs_votes or bool(self.parent and self.parent.sees_votes)
+
+    @property
     def judges_labels(self) -> bool:
         """A method that favours rare classes doubts right labels of the common ones."""
         parts = part_classes(self.method)

@@ -5,11 +5,19 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
+from evenhand.trainables.data.sources import saved_frame
 from evenhand.trainables.user_code.cells import file_of
 
 
 def as_text(values: Any) -> Any:
-    """A `Path` becomes its text, and a class or a function the name of a file that holds it."""
+    """A `Path` becomes its text, and a class or a function the name of a file that holds it.
+
+    A DataFrame is saved as a table, and becomes its path.
+    """
+    if isinstance(values, pd.DataFrame):
+        return saved_frame(values, Path.cwd())
     if isinstance(values, Mapping):
         return {key: as_text(value) for key, value in values.items()}
     if isinstance(values, list | tuple):

@@ -24,8 +24,9 @@ from evenhand.studies.config.sweeps import check_swept_parameter, expand
 from evenhand.studies.config.tasks import check_method_lists, prepare_task
 from evenhand.trainables.backbones.encoders import check_name, describe, input_size
 from evenhand.trainables.backbones.factory import NetworkFactory
+from evenhand.trainables.backbones.sources import embeddings
 from evenhand.trainables.config import Compute, Values
-from evenhand.trainables.data.dataset import Dataset
+from evenhand.trainables.data.dataset import Dataset, holds_embeddings
 from evenhand.trainables.data.sources import DEFAULT_SIZE
 from evenhand.trainables.data.task import lacks_size
 from evenhand.trainables.errors import InputError, unknown
@@ -39,19 +40,25 @@ def prepare(written: Study) -> PreparedStudy:
     written, absent = without_absent(written)
     study, points = expand(change_files(written, checked_name))
     _check_names(study)
-    tasks = [prepare_task(study, name, entry) for name, entry in study.tasks.items()]
+    if {entry.model for entry in study.backbones} == {embeddings.NAME}:
+        study = study.model_copy(update={"recipe": study.recipe | embeddings.RECIPE})
+    backbones = [(entry, *backbone_config(entry)) for entry in study.backbones]
+    described = [describe(backbone) for _, backbone, _ in backbones]
+    least = (DEFAULT_SIZE, DEFAULT_SIZE)
+    sides = (max(input_size(b[1], least, a)) for b, a in zip(backbones, described, strict=True))
+    side = max(DEFAULT_SIZE, *sides)
+    tasks = [prepare_task(study, name, entry, side) for name, entry in study.tasks.items()]
     check_method_lists(study, tasks)
     if study.focus:
         written = written.model_copy(update={"focus": _focus(study.focus, tasks)})
     cells = []
-    for entry in study.backbones:
-        backbone, remark = backbone_config(entry)
-        architecture = describe(backbone)
+    for (entry, backbone, remark), architecture in zip(backbones, described, strict=True):
         by_size: dict[tuple[int, int], list[PreparedTask]] = {}
         for task in tasks:
+            _check_embeddings(task, architecture.library == embeddings.NAME)
             size = input_size(backbone, task.data.train.pixels.shape[1:3], architecture)
             by_size.setdefault(size, []).append(task)
-            task.data = _with_enlargement_warning(task, size)
+            task.data = _with_enlargement_warning(task, size, study)
         for size, alike in by_size.items():
             ready, networks = prepare_backbone(entry.name, backbone, architecture, size, remark)
             cells += [_checked_cell(Cell(t, ready, s), networks) for t in alike for s in t.specs]
@@ -129,12 +136,27 @@ def _variants_to_check(spec: MethodSpec) -> list[Values]:
     return [values | acting for values in variants(spec, "finetune")]
 
 
-def _with_enlargement_warning(task: PreparedTask, size: tuple[int, int]) -> Dataset:
-    """Decoding small by default suits small networks, and would blur a foundation model's input."""
-    stored = task.data.train.pixels.shape[1]
-    if stored == DEFAULT_SIZE < size[0] and lacks_size(task.config.data):
+def _check_embeddings(task: PreparedTask, backbone_takes_them: bool) -> None:
+    if holds_embeddings(task.data.train.pixels) != backbone_takes_them:
+        raise InputError(
+            f"The data of task '{task.name}' is {'not ' * backbone_takes_them}embeddings. Those "
+            f"need `backbones: [{embeddings.NAME}]` and no other, and a study of their own."
+        )
+    if backbone_takes_them and any(spec.recipe.finetune != "head" for spec in task.specs):
+        raise InputError("Embeddings have no encoder to train, so leave `finetune` out.")
+
+
+def _with_enlargement_warning(task: PreparedTask, size: tuple[int, int], study: Study) -> Dataset:
+    """A folder keeps its images' size, also when a backbone is added that takes a larger one."""
+    stored, kept = task.data.train.pixels.shape[1], study.defaults.data.get(task.name)
+    if (
+        kept
+        and stored == DEFAULT_SIZE < size[0]
+        and lacks_size(task.entry.data)
+        and not study.image_size
+    ):
         return task.data.warned(
-            f"The images are decoded at {stored} pixels and then enlarged to {size[0]} for the "
-            f"backbone, which brings no detail back. Give the study `image_size: {size[0]}`."
+            f"The images are decoded at {stored} pixels, as in this folder's stored runs, and then "
+            f"enlarged to {size[0]} for the backbone. A new --out decodes them at that size."
         )
     return task.data

@@ -28,6 +28,7 @@ from evenhand.studies.config.validation import (
     name_or_file,
 )
 from evenhand.trainables import config
+from evenhand.trainables.data.noise.experts import KINDS as RATERS_NOISE
 from evenhand.trainables.user_code import is_code, split_name
 
 SEEDS_PER_REPEAT = 1000
@@ -151,16 +152,25 @@ class Noise(Section):
     """The keys of a task's `noise`.
 
     Attributes:
-        kind: `symmetric`, `pair`, `asymmetric`, `instance`, `part_dependent` or `real`.
+        kind: `symmetric`, `pair`, `asymmetric`, `instance`, `part_dependent` or `real`. With
+            several raters, also `one_rater` or `dissent`.
         rate: The share of the training and validation labels to change.
         assumed_rate: The rate that is told to the methods that need one. By default it is `rate`.
         map: For `asymmetric`, the look-alike of each class, as in `{mel: nv}`.
+        rater: For `one_rater`, the one rater whose labels are used throughout.
     """
 
     kind: str
     rate: float | None = None
     assumed_rate: float | None = None
     map: dict[str, str] | None = None
+    rater: str | None = None
+
+    @classmethod
+    def complete(cls, values: dict[str, Any]) -> dict[str, Any]:
+        if values.get("kind") in RATERS_NOISE and values.get("rate") is not None:
+            raise ValueError("the raters' disagreement sets the rate, so leave `rate` out")
+        return values
 
 
 class Ood(Section):
@@ -352,7 +362,7 @@ class Study(Section):
         multilabel_methods: Replaces `methods` in the tasks whose images can have several labels.
         backbones: The networks to train. Each is a name or a mapping.
         image_size: The side in pixels at which image files are decoded, in tasks whose `data` gives
-            no `size`. By default it is 64.
+            no `size`. By default it is the largest that a backbone takes, or 64 if none has a size.
         recipe: The training settings that all methods share in the fixed arm.
         search: How each method is tuned.
         sweep: Repeats the whole study for each of several values of one key.

@@ -24,23 +24,29 @@ from evenhand.studies.config.schema import SEEDS_PER_REPEAT, MethodEntry, Study,
 from evenhand.trainables.config import Task
 from evenhand.trainables.data.dataset import Dataset
 from evenhand.trainables.data.folds import count_folds
-from evenhand.trainables.data.sources import load_dataset
+from evenhand.trainables.data.sources import DEFAULT_SIZE, load_dataset
 from evenhand.trainables.data.subgroups import subgroups_of
-from evenhand.trainables.data.task import load_task, with_size
+from evenhand.trainables.data.task import load_task, with_keys, with_measured_rate, with_size
 from evenhand.trainables.errors import InputError, unknown
 from evenhand.trainables.training.context import unsuited
 
 
-def prepare_task(study: Study, name: str, entry: TaskEntry) -> PreparedTask:
+def prepare_task(study: Study, name: str, entry: TaskEntry, wanted_side: int) -> PreparedTask:
+    """`wanted_side` is the size of image that the backbones can use."""
+    kept = study.defaults.data.get(name, {})
+    rules = {key: value for key, value in kept.items() if key != "size"}
     noise, ood = (section.given() if section else None for section in (entry.noise, entry.ood))
     shape = entry.model_dump(
         include={"data_seed", "max_train", "imbalance", "validation", "groups", "folds"}
         | {"threshold", "prevalence", "external", "leaks"}
     )
     shape |= {"positive": tuple(entry.positive or ()), "subgroups": tuple(entry.subgroups or ())}
+    shape["external"] = entry.external and {
+        n: with_keys(s, rules) for n, s in entry.external.items()
+    }
     checkpoint = entry.checkpoint or ("last5" if noise else "best_val")
     config = Task(
-        with_size(entry.data, study.image_size),
+        with_keys(with_size(entry.data, study.image_size), kept),
         noise=noise,
         checkpoint=checkpoint,
         ood=ood,
@@ -49,8 +55,11 @@ def prepare_task(study: Study, name: str, entry: TaskEntry) -> PreparedTask:
     if entry.folds:
         config = replace(config, fold=0, search_per_fold=study.search.per_fold)
     try:
-        source = load_dataset(config.data, config.data_seed)
+        source = load_dataset(config.data, config.data_seed, wanted_side)
+        if (side := source.source.get("size", 0)) > DEFAULT_SIZE:
+            config = replace(config, data=with_size(config.data, side))
         data, noise_record = load_task(config, source)
+        config = with_measured_rate(config, noise_record)
         usual = "auprc" if data.multilabel else "balanced_accuracy"
         config = replace(config, metric=entry.metric or usual)
         task = PreparedTask(name, entry, config, data, noise_record, [], None)
@@ -65,7 +74,7 @@ def prepare_task(study: Study, name: str, entry: TaskEntry) -> PreparedTask:
         data.own_validation,
         entry.max_train,
         entry.imbalance,
-        noise and noise["kind"] != "real",
+        noise and noise["kind"] != "real" and not noise.get("rater"),
     )
     if study.redraw and (any(drawn) or entry.validation != "as_given"):
         task.draw = cache(partial(_drawn, study, task, source))
@@ -77,7 +86,8 @@ def prepare_task(study: Study, name: str, entry: TaskEntry) -> PreparedTask:
 def _drawn(study: Study, task: PreparedTask, source: Dataset, repeat: int) -> PreparedTask:
     config = replace(task.config, draw=repeat)
     try:
-        data = load_task(config, source)[0]
+        data, noise = load_task(config, source)
+        config = with_measured_rate(config, noise)
         own = replace(task, config=config, data=data, folds=[], for_search=None, draw=None)
         _class_warnings(own)  # refuses a split on which the metric is undefined
         if task.folds:
@@ -95,7 +105,8 @@ def _add_folds(study: Study, task: PreparedTask, source: Dataset) -> list[str]:
 
     def part(fold: int | None) -> PreparedTask:
         config = replace(task.config, fold=fold)
-        return replace(task, config=config, data=load_task(config, source)[0])
+        data, noise = load_task(config, source)
+        return replace(task, config=with_measured_rate(config, noise), data=data)
 
     count = count_folds(source, task.config)
     if count * study.seeds > SEEDS_PER_REPEAT:
@@ -143,7 +154,7 @@ def _choose_methods(study: Study, task: PreparedTask) -> list[str]:
     specs = MethodSpecs(study, task.entry, entries)
     for entry in entries:
         spec = specs.resolve(entry)
-        reason = unsuited(spec.kind, multilabel, task.config.noise)
+        reason = unsuited(spec.kind, multilabel, task.config.noise, task.data.raters is not None)
         if reason and (task.entry.methods or task.config.noise):
             raise InputError(f"'{entry.name}' cannot run here: {reason}.")
         if reason := reason or left_out_because(spec):
@@ -177,7 +188,8 @@ def check_method_lists(study: Study, tasks: list[PreparedTask]) -> None:
         for entry in _method_entries(study, task):
             if entry.name not in running or not task.specs:
                 spec = MethodSpecs(study, task.entry, [entry]).resolve(entry)
-                reason = unsuited(spec.kind, task.data.multilabel, task.config.noise)
+                votes = task.data.raters is not None
+                reason = unsuited(spec.kind, task.data.multilabel, task.config.noise, votes)
                 if reason or not task.specs:
                     raise InputError(
                         f"Task '{task.name}': '{entry.name}' cannot run here: "

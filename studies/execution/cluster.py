@@ -21,6 +21,7 @@ PACKAGE = Path(evenhand.__file__).absolute().parent
 PARTS = Path(__file__).absolute().parents[2]  # the folder of the four subpackages
 QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.CRITICAL}
 
+LONGEST_TMPDIR = 34  # a socket's path can have 103 bytes on macOS, and Ray adds up to 69
 NO_CALLS_HOME = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_USAGE_STATS_REPORT_URL": ""}
 # Each run takes its memory anew. In large pages that costs a tenth of the page faults.
 HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
@@ -56,7 +57,9 @@ def local_environment() -> dict[str, str]:
     paths = [os.environ.get("PYTHONPATH")]
     if Path(sysconfig.get_path("purelib")).resolve() != PACKAGE.parent.resolve():
         paths.insert(0, str(PACKAGE.parent))
+    scratch = os.environ.get("RAY_TMPDIR") or tempfile.gettempdir()
     return NO_CALLS_HOME | {
+        "RAY_TMPDIR": scratch if len(os.fsencode(scratch)) <= LONGEST_TMPDIR else "/tmp",
         "HOME": str(home),
         "RAY_AUTH_TOKEN_PATH": str(token),
         "PYTHONUSERBASE": sysconfig.get_config_var("userbase"),  # else it would follow HOME

@@ -52,6 +52,7 @@ def study(values: dict[str, Any]) -> None:
     ranges |= {f"{name}/probe": each for name, each in ranges.items() if name.count("/") == 1}
     fill_in(values, keys)
     record["defaults"]["keys"] = keys  # for the study's own file, which does not have them
+    record["defaults"]["data"] = {name: {"earlier_rules": True} for name in record["tasks"]}
     record["compute"].setdefault("compile", False)
     for task in record["tasks"].values():
         counts = (LEAK.match(warning) for warning in task["warnings"])
@@ -62,12 +63,24 @@ def study(values: dict[str, Any]) -> None:
 
 def config(values: dict[str, Any]) -> None:
     _rename_decoding(values["task"])
-    values["task"]["leaks"] = "keep"
+    task = values["task"]
+    task["leaks"], task["data"] = "keep", _as_read_then(task["data"])
+    for name, source in (task.get("external") or {}).items():
+        task["external"][name] = _as_read_then(source)
+
+
+def _as_read_then(source: Any) -> Any:
+    """A name without a path is a built-in data set, whose reading has not changed."""
+    if isinstance(source, str) and re.search(r"[/\\.]", source):
+        source = {"path": source}
+    from_files = isinstance(source, dict) and source.keys() & {"path", "labels", "images"}
+    return source | {"earlier_rules": True} if from_files else source
 
 
 def model(values: dict[str, Any]) -> None:
     config(values["config"])
     _rename_decoding(values["preprocessing"])
+    values["preprocessing"]["earlier_rules"] = True
 
 
 def store(values: dict[str, Any], stored: Stored) -> None:

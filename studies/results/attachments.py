@@ -13,6 +13,7 @@ from evenhand.analysis.stats.clinical import SUBGROUPS
 from evenhand.studies.config.cells import PreparedStudy
 from evenhand.studies.results.folder import DRAWS
 from evenhand.studies.results.review import REVIEW
+from evenhand.trainables.data.dataset import holds_embeddings
 from evenhand.trainables.data.subgroups import subgroups_of
 from evenhand.trainables.own_files import OwnFiles
 
@@ -43,8 +44,8 @@ def write_draws(folder: Path, prepared: PreparedStudy) -> None:
 
 def write_subgroups(folder: Path, prepared: PreparedStudy) -> None:
     """Of the tested images alone. They are no part of a run, so new ones cost no training."""
-    for task in (each for each in prepared.tasks if each.config.subgroups):
-        table = subgroups_of(task.data, task.config.subgroups)
+    for task in (each for each in prepared.tasks if each.subgroups):
+        table = subgroups_of(task.data, task.subgroups)
         tested = np.concatenate([part.data.test.ids for part in task.tested])
         text = table[table.index.isin(tested)].to_json(orient="split")
         OwnFiles(folder).write(f"{SUBGROUPS}/{task.name}.json", text.encode())
@@ -57,6 +58,8 @@ def draw_review_sheets(folder: Path, prepared: PreparedStudy) -> None:
 
     for task in prepared.tasks:
         if not (task.entry.suspects and (path := folder / REVIEW / f"{task.name}.csv").exists()):
+            continue
+        if holds_embeddings(task.data.train.pixels):
             continue
         rows = pd.read_csv(path, dtype=str, keep_default_na=False, nrows=SHEET_IMAGES)
         splits = (p.data.train for n in range(prepared.repeats) for p in task.drawn(n).tested)

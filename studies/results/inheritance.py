@@ -33,6 +33,8 @@ def study_in_folder(
     else:
         origin = Manifest.from_dict(read_source(source)[1])
     defaults = Defaults.from_dict(origin.defaults) if origin.cells else Defaults()
+    if not (folder / MANIFEST).exists() and "data" in (changes or {}):
+        defaults = replace(defaults, data={})
     values = study.model_dump(mode="json", context=AS_TYPED) | {"designs": None}
     fill_in(values, defaults.keys)
     fill_in(

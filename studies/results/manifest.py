@@ -4,6 +4,9 @@ import json
 from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from evenhand.analysis.manifest import CellRecord, Manifest, SamplerRecord, TaskRecord
 from evenhand.studies.config.cells import PreparedStudy, PreparedTask
@@ -15,7 +18,9 @@ from evenhand.studies.search.proposals import described
 from evenhand.studies.search.runs import RunFactory
 from evenhand.studies.search.samplers.base import Sampler
 from evenhand.trainables.config import stated_rate
+from evenhand.trainables.data.raters import agreement
 from evenhand.trainables.data.subgroups import column_of
+from evenhand.trainables.data.task import lacks_size
 from evenhand.trainables.methods.registry import part_classes
 from evenhand.trainables.training.loop import LOOP_VERSION
 
@@ -41,9 +46,15 @@ def describe(
             k: v for k, v in earlier.encoding.items() if k in map(" · ".join, prepared.blocks)
         },
     )
-    manifest = replace(
-        manifest, defaults=prepared.study.defaults.to_dict(manifest.built_in_methods)
-    )
+    kept = prepared.study.defaults
+    # So that adding a larger backbone does not change the images of the stored runs.
+    data = {
+        task.name: {**kept.data.get(task.name, {}), "size": task.data.preprocessing["size"][0]}
+        for task in prepared.tasks
+        if lacks_size(task.entry.data) and not prepared.study.image_size
+    }
+    kept = replace(kept, data={**kept.data, **data})
+    manifest = replace(manifest, defaults=kept.to_dict(manifest.built_in_methods))
     # Through JSON, so that it compares equal to one that was stored.
     return Manifest.from_dict(json.loads(json.dumps(manifest.to_dict())))
 
@@ -89,9 +100,16 @@ def _describe_task(task: PreparedTask) -> TaskRecord:
         folds=len(task.folds) or None,
         leaked=sum(part.data.leaked for part in task.tested),
         positive=list(data.positive),
-        subgroups=list(map(column_of, task.config.subgroups)),
+        subgroups=list(map(column_of, task.subgroups)),
+        raters=_raters(task),
         external={name: each.test.fingerprint for name, each in data.external.items()},
     )
+
+
+def _raters(task: PreparedTask) -> dict[str, Any] | None:
+    if task.data.whole is None or (votes := task.data.whole.votes) is None:
+        return None
+    return agreement(votes, np.vstack([part.data.test.votes for part in task.tested]))  # type: ignore[misc]
 
 
 def _describe_cell(budget: Budget, runs: RunFactory) -> CellRecord:
@@ -103,6 +121,7 @@ def _describe_cell(budget: Budget, runs: RunFactory) -> CellRecord:
         parent=spec.parent.name if spec.parent else None,
         shared=spec.shares,
         uses_noise_rate=any(_told_the_noise_rate(each, cell.task) for each in stages),
+        sees_votes=spec.sees_votes,
         parent_epochs=replace(cell, spec=spec.parent).epochs if spec.parent else 0,
         epochs=cell.epochs,
         function=not spec.kind.uses_recipe,

@@ -30,6 +30,8 @@ PUBLIC = re.compile(
     r"|Took the images labelled|Only \d+ images are out of|The `ood` images were enlarged"
     r"|No training image has|On the \w+ split, per-class|The \w+ split has no image|It has no image"
     r"|With a frozen encoder|'[^']*' is left out of this task|'[^']*' and '[^']*' search the same"
+    r"|Each image has the label that|Each image is given as|Left out the fourth channel"
+    r"|Trained and validated on (a minority|the label of one rater)"
     r"|In the sweep|The images are decoded at|DermaMNIST's official split|The model does not record"
     r")"
 )

@@ -50,7 +50,7 @@ class RunFactory:
         self._parents = {cell.spec.parent for cell in cells}
         self.revisions = revisions or Revisions()
         self._writers: dict[str, Callable[[BinaryIO], object]] = {}
-        self._splits: dict[tuple[PreparedTask, bool], tuple[tuple[str, str, str], ...]] = {}
+        self._splits: dict[tuple[PreparedTask, bool, bool], tuple[tuple[str, str, str], ...]] = {}
         self._features: dict[tuple[PreparedBackbone, Split, Views], FeatureFile] = {}
 
     def make(
@@ -102,7 +102,7 @@ class RunFactory:
         if (parent_config := config.parent_config()) and cell.spec.parent:
             parent = self._run(replace(cell, spec=cell.spec.parent), parent_config, final)
         inputs = Inputs(
-            self._split_files(cell.task, final),
+            self._split_files(cell.task, final, cell.spec.sees_votes),
             cell.task.data.classes,
             cell.backbone.architecture,
             cell.backbone.size,
@@ -138,15 +138,17 @@ class RunFactory:
                     files.add((name, views, file.name))
         return tuple(sorted(files))
 
-    def _split_files(self, task: PreparedTask, final: bool) -> tuple[tuple[str, str, str], ...]:
-        if (task, final) not in self._splits:
-            self._splits[task, final] = tuple(
-                (name, *self._describe(split, final, name))
+    def _split_files(
+        self, task: PreparedTask, final: bool, votes: bool
+    ) -> tuple[tuple[str, str, str], ...]:
+        if (key := (task, final, votes)) not in self._splits:
+            self._splits[key] = tuple(
+                (name, *self._describe(split, final, name, votes))
                 for name, split in task.data.splits_for(final).items()
             )
-        return self._splits[task, final]
+        return self._splits[key]
 
-    def _describe(self, split: Split, final: bool, name: str) -> tuple[str, str]:
+    def _describe(self, split: Split, final: bool, name: str, votes: bool) -> tuple[str, str]:
         # A trial gets labels alone, so that renaming files costs no search.
         unnamed = np.full(len(split), "")
         columns: dict[str, Any] = {"labels": split.labels.astype(np.int64)}
@@ -154,6 +156,8 @@ class RunFactory:
             columns[column] = np.array(getattr(split, column).tolist(), str) if final else unnamed
         if final and name == "train" and split.true_labels is not None:
             columns["true_labels"] = split.true_labels.astype(np.int64)
+        if votes and name == "train":
+            columns["votes"] = split.votes
         images, labels = (
             f"inputs/{split.image_fingerprint}.npy",
             f"inputs/{weights.digest(columns)}.npz",

@@ -19,8 +19,8 @@ from evenhand.studies.migrations import list_files
 from evenhand.studies.results.folder import write_report
 from evenhand.studies.workflows.narration import narrated
 from evenhand.studies.workflows.score_columns import NAMES, long_table
-from evenhand.trainables.data.tables import frame_text, read_table
-from evenhand.trainables.errors import InputError, local_path, unknown
+from evenhand.trainables.data.tables import as_frame, frame_text, read_sheets
+from evenhand.trainables.errors import InputError, local_path, some, unknown
 from evenhand.trainables.own_files import OwnFiles
 
 HEADERS = [*NAMES, "dataset", "model", "run", "accuracy"]  # they tell a header from a title
@@ -77,7 +77,7 @@ def compare(
             except InputError as error:
                 raise InputError(str(error).replace(str(saved), "the DataFrame")) from None
     file, out = local_path(file), local_path(out)
-    table = read_table(file, HEADERS)
+    table = _only_table(file)
     _check_out(file, out)
     if table.empty:
         raise InputError(f"{file} has a header but no scores.")
@@ -93,6 +93,17 @@ def compare(
         return write_report(Study(file.stem, results, manifest=manifest, notes=notes), out)
     except AnalysisError as error:
         raise InputError(str(error)) from None
+
+
+def _only_table(file: Path) -> pd.DataFrame:
+    (name, rows), *others = read_sheets(file).items() or [("", [])]
+    table = as_frame(file, rows, HEADERS)
+    if rivals := [n for n, lines in others if any(len({*c} & {*table}) > 1 for _, c in lines[:20])]:
+        raise InputError(
+            f"The sheets {some([name, *rivals])} of {file} all hold scores. Put them in one sheet, "
+            "with a column `task` if they are different tasks."
+        )
+    return table
 
 
 def _check_out(file: Path, out: Path) -> None:

@@ -2,18 +2,18 @@
 
 import io
 from collections import defaultdict
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from evenhand.studies.config.data_keys import resolve_source
-from evenhand.trainables.data.dataset import Dataset, Split
+from evenhand.studies.config.data_keys import named_source
+from evenhand.trainables.data.dataset import Dataset, Split, holds_embeddings
 from evenhand.trainables.data.leaks import find_leaks
 from evenhand.trainables.data.sources import load_dataset
 from evenhand.trainables.errors import local_path
 from evenhand.trainables.own_files import OwnFiles, new_file
+from evenhand.trainables.user_code.trust import permission
 
 SAMPLES_PER_CLASS = 10
 SHEET_CLASSES = 60
@@ -21,7 +21,7 @@ SHEET_SIDE = 128
 
 
 def describe_data(
-    source: str | Path | Mapping[str, Any],
+    source: Any,
     *,
     seed: int = 0,
     near_duplicates: bool = True,
@@ -30,7 +30,8 @@ def describe_data(
     """Read a data set as a study would, and return its splits, counts, duplicates and leaks.
 
     Args:
-        source: The name of a data set, a path, or a mapping.
+        source: The name of a data set, a path, a mapping, a DataFrame, or a function that returns
+            one.
         seed: A task's `data_seed`.
         near_duplicates: Look for resized or re-saved copies across the splits.
         sheet: A new PNG file for sample images. With true, they go to `results/samples/`.
@@ -38,7 +39,9 @@ def describe_data(
     Example:
         >>> evenhand.describe_data("my_images/")["splits"]["train"]["class_counts"]
     """
-    dataset, path = load_dataset(resolve_source(source, Path.cwd()), seed), None
+    with permission():
+        dataset, path = load_dataset(named_source(source), seed), None
+    sheet = not holds_embeddings(dataset.train.pixels) and sheet
     if sheet is True:
         path = Path("results", "samples", f"{dataset.train.fingerprint[:8]}.png")
         OwnFiles(path.parent).write(path.name, sample_sheet(dataset))

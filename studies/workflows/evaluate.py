@@ -13,7 +13,7 @@ from evenhand.analysis.manifest import TaskRecord
 from evenhand.analysis.report.evaluation import FIGURE, PAGE, TABLE, evaluation_files, summary
 from evenhand.analysis.stats.evaluation import Evaluation
 from evenhand.analysis.stats.stored import Predicted
-from evenhand.studies.config.data_keys import resolve_source
+from evenhand.studies.config.data_keys import named_source
 from evenhand.studies.results.model_card import describe_model
 from evenhand.studies.results.models import Model
 from evenhand.studies.results.withheld import public_sentences
@@ -68,7 +68,7 @@ def _evaluate(
         check_decision(None, prevalence, bool(model.calibration and model.calibration.positive))
     except ValueError as error:
         raise InputError(f"--prevalence: {error}.") from None
-    source = resolve_source(data, Path.cwd())
+    source = named_source(data)
     own = load_scored(
         source, model.classes, model.method.multilabel, model.preprocessing, model.seen
     )

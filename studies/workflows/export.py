@@ -58,6 +58,8 @@ def export(
 
 def _export(model: Model, out: Path, images: Path | None) -> float:
     shape = (*model.preprocessing["size"], model.preprocessing["channels"])
+    if model.networks.architecture.library == "embeddings":
+        raise InputError("A model of embeddings is not exported. `evenhand predict` takes an .npz.")
     split = load_images(images.absolute(), model.preprocessing)[0] if images else _patterns(shape)
     split = split.take(np.arange(min(len(split), CHECKED_IMAGES)))
     pixels = split.pixels[split.rows].transpose(0, 3, 1, 2).astype(np.float32) / 255

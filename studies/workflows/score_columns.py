@@ -27,6 +27,12 @@ METRIC = (
     "(acc|accuracy|auc|auroc|rocauc|auprc|ap|f1|f1score|kappa|mcc|score|value|result)(test)?"
 )
 LOWER_IS_BETTER = ".*(loss|error|err|mae|mse|ece|nll|brier)"
+CONDITION = "noise|imbalance|ratio$|fraction|severity|condition|corruption"
+# What a run found, or where and when it ran.
+OUTCOME = (
+    f".*{METRIC}|{LOWER_IS_BETTER}|.*(time|date|duration|seconds|epoch|step|recall|precision"
+    "|sensitivity|specificity|host|gpu|device|user|commit|note|comment|created|status|worker).*"
+)
 TRACKER_PREFIX = re.compile(r"^(params|metrics|tags|config|summary|hparams|parameters)[./:]")
 CONSTANTS = {"task": "task", "backbone": "backbone", "arm": "reported", "seed": "0"}
 STATUS = {"crashed": "failed", "killed": "failed", "error": "failed", "running": "failed"}
@@ -48,6 +54,7 @@ def long_table(
         raise _missing("method", table, file)
     if "score" in roles:
         long = table[list(roles.values())].set_axis(list(roles), axis=1)
+        _check_conditions(table, roles, file, notes)
     else:
         long = _melted(table, roles, rest, file, notes)
     if re.fullmatch(LOWER_IS_BETTER, _plain(roles.get("score", ""))):
@@ -66,6 +73,27 @@ def long_table(
     long = long.assign(**{role: text for role, text in CONSTANTS.items() if role not in long})
     long = long.reindex(columns=list(NAMES), fill_value="")
     return long.assign(status=long["status"].str.casefold().replace(STATUS))
+
+
+def _check_conditions(
+    table: pd.DataFrame, roles: dict[str, str], file: Path, notes: list[str]
+) -> None:
+    """Refuses an unused column that divides a method's runs into sets, as a noise rate does."""
+    if not (unused := [name for name in table if name not in roles.values()]):
+        return
+    notes.append(f"Not used: {some(unused, 20)}.")
+    runs = [table[roles[role]] for role in ("task", "backbone", "method", "arm") if role in roles]
+    for name in (name for name in unused if not re.fullmatch(OUTCOME, _plain(name))):
+        values, sizes = table[name].groupby(runs).nunique(), table[name].groupby(runs).size()
+        shared = table[roles["method"]].groupby(table[name]).nunique() > 1
+        # A tuned value may differ between repeats, but then the methods seldom share it.
+        sets = (2 * values <= sizes) & shared.any() if "repeat" not in roles else False
+        if ((values > 1) & (sets | bool(re.search(CONDITION, _plain(name))))).mean() > 0.5:
+            raise InputError(
+                f"In {file}, '{name}' differs between the runs of one method, so they may not be "
+                f"seeds of one condition. To rank each of its values apart, give --column "
+                f"task='{name}'. If it does not matter, remove that column."
+            )
 
 
 def _plain(column: str) -> str:

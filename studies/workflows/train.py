@@ -29,7 +29,7 @@ from evenhand.trainables.config import RunConfig, Task
 from evenhand.trainables.data.dataset import Dataset
 from evenhand.trainables.data.external import Seen
 from evenhand.trainables.data.subgroups import subgroups_of
-from evenhand.trainables.data.task import load_task
+from evenhand.trainables.data.task import load_task, with_measured_rate
 from evenhand.trainables.deployment.calibration import Calibration
 from evenhand.trainables.errors import InputError, local_path
 from evenhand.trainables.own_files import OwnFiles
@@ -111,7 +111,8 @@ def train_model(
     suspects: bool = False,
 ) -> tuple[dict[str, Any], list[str], dict[str, bytes]]:
     """The metrics, sentences on them, and the model's files. `studied` has the study's data."""
-    dataset, _ = load_task(run.task)
+    dataset, noise = load_task(run.task)
+    run = replace(run, task=with_measured_rate(run.task, noise))
     subgroups_of(dataset, run.task.subgroups)  # a wrong column is refused before training
     tell("\n".join(dataset.steps))
     for warning in dataset.warnings:

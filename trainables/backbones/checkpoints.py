@@ -3,7 +3,7 @@
 import pickle
 import re
 import zipfile
-from collections import Counter
+from collections import Counter, OrderedDict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -18,32 +18,9 @@ from evenhand.trainables.errors import InputError
 LEAST_MATCHED = 0.95
 WRAPPER_DEPTH = 4
 
-# Objects that training code saves beside its weights. Each is read as an `_Ignored`.
-_BYSTANDERS = (
-    "argparse.Namespace",
-    "builtins.dict",
-    "builtins.getattr",
-    "builtins.int",
-    "builtins.list",
-    "collections.defaultdict",
-    "mmengine.logging.history_buffer.HistoryBuffer",
-    "numpy._core.multiarray._reconstruct",
-    "numpy._core.multiarray.scalar",
-    "numpy.core.multiarray._reconstruct",
-    "numpy.core.multiarray.scalar",
-    "numpy.dtype",
-    "numpy.ndarray",
-    "omegaconf.base.ContainerMetadata",
-    "omegaconf.base.Metadata",
-    "omegaconf.dictconfig.DictConfig",
-    "omegaconf.listconfig.ListConfig",
-    "omegaconf.nodes.AnyNode",
-    "pathlib.PosixPath",
-    "pathlib.WindowsPath",
-    "pathlib._local.PosixPath",
-    "pathlib._local.WindowsPath",
-    "typing.Any",
-)
+MOST_BYSTANDERS = 100  # kinds of object that training code saves beside its weights
+# No training code saves these, so a file that names them was made to run code.
+_HOSTILE = re.compile(r"(os|posix|nt|sys|subprocess|socket|shutil|_?io)\.|.*\b(eval|exec|open)$")
 # These words in a prefix mark a moving average of the trained encoder.
 _FOLLOWER_WORDS = {"ema", "k", "key", "momentum", "target"}
 # Counters, and tables that a model computes for itself.
@@ -61,15 +38,27 @@ class _Ignored:
     def __setstate__(self, state: object) -> None: ...
 
 
+class _AsDict:
+    """Stands in for a kind of dict. Torch's safe reader fills only plain ones."""
+
+    def __new__(cls, *arguments: object) -> Any:
+        return OrderedDict()
+
+
+class _AsList:
+    def __new__(cls, *arguments: object) -> Any:
+        return []
+
+
 def load_checkpoint(encoder: nn.Module, path: Path, prefix: str | None = None) -> str:
     """Loads `path` into a model without a classifier, and says what matched.
 
     `prefix` is a part of the names of the wanted network, where the file holds several.
     """
     wanted = {k: v for k, v in encoder.state_dict().items() if not _NOT_WEIGHTS.search(k)}
-    tensors = _only_under(prefix, _read(path), path)
+    tensors, notes = layouts.from_open_clip(_only_under(prefix, _read(path), path), encoder)
     prefix, saved = _find_encoder(layouts.with_timm_names(tensors, wanted), encoder, wanted)
-    notes = layouts.fit_shapes(saved, encoder, wanted)
+    notes += layouts.fit_shapes(saved, encoder, wanted)
     found = {name: saved[name] for name in wanted if name in saved}
     matched = sum(tensor.shape == wanted[name].shape for name, tensor in found.items())
     count = f"{matched} of the encoder's {len(wanted)} tensors"
@@ -105,22 +94,34 @@ def _read(path: Path) -> dict[str, Tensor]:
     """Every tensor in the file, with the keys of the mappings around it as part of its name."""
     if not path.is_file():
         raise InputError(f"There is no weights file at {path}.")
-    try:
-        if path.suffix.lower() == ".safetensors":
-            return load_file(path)
-        with torch.serialization.safe_globals([(_Ignored, name) for name in _BYSTANDERS]):
-            content = torch.load(path, "cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
-    except Exception as error:  # a damaged file fails in any of a dozen ways
-        refused = re.search(r"GLOBAL (\S+)", str(error))
-        if refused and isinstance(error, pickle.UnpicklingError):
+    stand_ins: dict[str, type] = {}
+    while True:
+        try:
+            if path.suffix.lower() == ".safetensors":
+                return load_file(path)
+            with torch.serialization.safe_globals([(c, name) for name, c in stand_ins.items()]):
+                content = torch.load(path, "cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
+            if (tensors := dict(_tensors(content, "", WRAPPER_DEPTH))) or not stand_ins:
+                return tensors
+            name = next(iter(stand_ins))  # a whole model was saved
+        except Exception as error:  # a damaged file fails in any of a dozen ways
+            refused = re.search(r"GLOBAL (\S+)|(TorchScript)", str(error))
+            if not (refused or (stand_ins and isinstance(error, pickle.UnpicklingError))):
+                raise InputError(
+                    f"Cannot read {path}: it is cut short, or not a PyTorch or safetensors file "
+                    "of weights."
+                ) from error
+            name = refused[1] or refused[2] if refused else [*stand_ins][-1]
+        if name in stand_ins or _HOSTILE.match(name) or len(stand_ins) > MOST_BYSTANDERS:
             raise InputError(
-                f"{path} holds a Python object ({refused[1]}) that could run code when loaded. "
+                f"{path} holds a Python object ({name}) that could run code when loaded. "
                 "Where it was made, save the weights alone: torch.save(model.state_dict(), FILE)."
-            ) from None
-        raise InputError(
-            f"Cannot read {path}: it is cut short, or not a PyTorch or safetensors file of weights."
-        ) from error
-    return dict(_tensors(content, "", WRAPPER_DEPTH))
+            )
+        kind = name.rpartition(".")[2].lower()
+        mapping = re.search(r"dict$|cfgnode|munch|box$", kind)
+        stand_ins[name] = _AsDict if mapping else _AsList if kind == "deque" else _Ignored
+        if "." not in name:  # torch leaves out a builtin's module
+            stand_ins[f"builtins.{name}"] = stand_ins[name]
 
 
 def _tensors(content: Any, prefix: str, depth: int) -> Iterator[tuple[str, Tensor]]:

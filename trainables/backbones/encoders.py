@@ -12,6 +12,7 @@ from evenhand.trainables.backbones.pooling import Pooled, unwrapped
 from evenhand.trainables.backbones.small_maps import speed_up_small_maps
 from evenhand.trainables.backbones.sources import (
     Source,
+    embeddings,
     hub,
     mlp,
     python_file,
@@ -27,12 +28,13 @@ SOURCES: dict[str, Source] = {
     "transformers": transformers_models,
     "file": python_file,
     "mlp": mlp,
+    "embeddings": embeddings,
 }
 
 
 def check_name(model: str) -> None:
     """Refuse an unknown timm name. This needs no hub and no file."""
-    if not (model == mlp.NAME or model.endswith(".py") or hub.is_stored(model)):
+    if not (model in (mlp.NAME, embeddings.NAME) or model.endswith(".py") or hub.is_stored(model)):
         timm_models.check_name(model)
 
 
@@ -48,6 +50,8 @@ def describe(backbone: Backbone) -> Architecture:
 def _as_published(backbone: Backbone) -> Architecture:
     if backbone.model == mlp.NAME:
         return mlp.describe(backbone)
+    if backbone.model == embeddings.NAME:
+        return embeddings.describe(backbone)
     if backbone.model.endswith(".py"):
         return python_file.describe(backbone)
     if not hub.is_stored(backbone.model):
@@ -68,6 +72,8 @@ def input_size(backbone: Backbone, stored: Size, architecture: Architecture | No
     """The backbone's `input_size`, else the model's own size, else that of the stored images."""
     if backbone.input_size:
         return backbone.input_size, backbone.input_size
+    if backbone.model == embeddings.NAME:
+        return stored
     if own := (architecture or describe(backbone)).own_size:
         return own
     return max(stored[0], SMALLEST_DEFAULT_SIDE), max(stored[1], SMALLEST_DEFAULT_SIDE)

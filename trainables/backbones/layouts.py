@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from timm.layers import resample_abs_pos_embed
+from timm.models.vision_transformer import VisionTransformer, checkpoint_filter_fn
 from torch import Tensor
 
 _RENAMED = (
@@ -36,6 +37,22 @@ def origin(tensors: dict[str, Tensor]) -> Origin:
     channels = {each.shape[1] for each in tensors.values() if each.ndim == 4}
     both = all(re.search(rf"\b{word}\.", names) for word in ("student", "teacher"))
     return Origin(code, 1 in channels and 3 not in channels, both)
+
+
+def from_open_clip(tensors: dict[str, Tensor], encoder: Any) -> tuple[dict[str, Tensor], list[str]]:
+    """The image tower of OpenAI's CLIP or of open_clip, as timm converts it, with a note."""
+    mark = next((name for name in tensors if name.endswith("visual.class_embedding")), "")
+    if not (mark and isinstance(encoder, VisionTransformer)):
+        return tensors, []
+    start = mark.removesuffix("visual.class_embedding")
+    tower = {k.removeprefix(start): v.float() for k, v in tensors.items() if k.startswith(start)}
+    try:
+        converted = checkpoint_filter_fn(tower, encoder)
+    except (RuntimeError, ValueError):  # its shapes are of another ViT, which the caller reports
+        return tensors, []
+    return converted, [
+        "its names are open_clip's. OpenAI's own weights need a model with `quickgelu` in its name"
+    ]
 
 
 def with_timm_names(tensors: dict[str, Tensor], wanted: dict[str, Tensor]) -> dict[str, Tensor]:

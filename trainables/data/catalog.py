@@ -5,6 +5,7 @@ from pathlib import Path
 from evenhand.trainables.data.options import PATH_KEYS, Source, as_list, as_mapping
 from evenhand.trainables.data.readers.named import medmnist
 from evenhand.trainables.data.readers.named.downloads import DOWNLOADS
+from evenhand.trainables.user_code import is_code, split_name
 
 MONICA = "https://github.com/PyJulie/MONICA"
 medmnist_names = medmnist.sized_names
@@ -38,7 +39,7 @@ def how_to_get(resolved: Source) -> str:
     for key in PATH_KEYS:
         value = keys.get(key)
         paths = list(value.values()) if isinstance(value, dict) else as_list(value)
-        if not (missing := " and ".join(path for path in paths if not _is_there(Path(path)))):
+        if not (missing := " and ".join(path for path in paths if not _is_there(path))):
             continue
         if key == "monica_splits":
             advice.append(f"Clone {MONICA}, so that its split files are in {missing}.")
@@ -48,10 +49,13 @@ def how_to_get(resolved: Source) -> str:
         elif key == "labels":
             advice.append(f"Put the label tables at {missing}.")
         else:
-            advice.append(f"Put the {'table' if key == 'group_table' else 'images'} at {missing}.")
+            advice.append(
+                f"Put the {'table' if key.endswith('_table') else 'images'} at {missing}."
+            )
     return " ".join(advice)
 
 
-def _is_there(path: Path) -> bool:
+def _is_there(given: str) -> bool:
     """An empty folder counts as missing."""
+    path = Path(split_name(given)[0] if is_code(given) else given)
     return any(path.iterdir()) if path.is_dir() else path.exists()

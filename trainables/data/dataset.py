@@ -9,14 +9,21 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from evenhand.trainables.data.raters import Raters
 from evenhand.trainables.errors import unknown
 
 CHUNK_BYTES = 32 << 20
+EMBEDDING_BYTES = 4
 EXTERNAL = "external/"  # before the name of such a set, among the splits of a run
 
 
 def digest(image: np.ndarray) -> str:
     return hashlib.sha256(image.tobytes()).hexdigest()[:24]
+
+
+def holds_embeddings(pixels: np.ndarray) -> bool:
+    """Embeddings are kept as (N, 1, D, 4) bytes of float32, so they travel as images do."""
+    return pixels.shape[-1] == EMBEDDING_BYTES
 
 
 def class_positions(names: Sequence[str], classes: Sequence[str], role: str) -> tuple[int, ...]:
@@ -31,39 +38,29 @@ def class_positions(names: Sequence[str], classes: Sequence[str], role: str) -> 
 class Split:
     """Some rows of an image array. Subsets share `pixels`, which may be memory-mapped."""
 
-    pixels: np.ndarray  # (M, H, W, C) uint8; C is 1 or 3
+    pixels: np.ndarray  # (M, H, W, C) uint8; C is 1 or 3, or see `holds_embeddings`
     rows: np.ndarray  # (N,) positions in `pixels`
     labels: np.ndarray  # (N,) int64 class indices, or (N, K) of 0 and 1 if multi-label
     ids: np.ndarray  # (N,) str
     groups: np.ndarray  # (N,) str: the patient or lesion; the image's id where unknown
     true_labels: np.ndarray | None = None  # (N,) where labels are noisy; -1 where unknown
+    votes: np.ndarray | None = None  # (N, K) how many raters chose each class
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def take(self, positions: np.ndarray) -> Self:
-        return replace(
-            self,
-            rows=self.rows[positions],
-            labels=self.labels[positions],
-            ids=self.ids[positions],
-            groups=self.groups[positions],
-            true_labels=None if self.true_labels is None else self.true_labels[positions],
-        )
+        return replace(self, **{name: each[positions] for name, each in self._columns().items()})
 
     def joined(self, other: Self) -> Self:
         """With another subset of the same pixels."""
-        names = (
-            "rows",
-            "labels",
-            "ids",
-            "groups",
-            *["true_labels"] * (self.true_labels is not None),
-        )
-        both: dict[str, Any] = {
-            n: np.concatenate([getattr(self, n), getattr(other, n)]) for n in names
-        }
+        columns = self._columns().items()
+        both: dict[str, Any] = {n: np.concatenate([c, getattr(other, n)]) for n, c in columns}
         return replace(self, **both)
+
+    def _columns(self) -> dict[str, Any]:
+        names = ("rows", "labels", "ids", "groups", "true_labels", "votes")
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
     def chunks(self) -> Iterator[np.ndarray]:
         """The images in order, a few megabytes at a time."""
@@ -115,6 +112,7 @@ class Dataset:
     whole: Split | None = None
     columns: pd.DataFrame | None = None
     about_split: tuple[str, ...] = ()  # those of the steps and warnings that folds make untrue
+    raters: Raters | None = None
     positive: tuple[int, ...] = ()  # the classes that count as the disease
     external: "dict[str, Dataset]" = field(default_factory=dict)  # each is all test split
 

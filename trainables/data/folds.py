@@ -5,6 +5,7 @@ import pandas as pd
 
 from evenhand.trainables.config import MOST_FOLDS, Task
 from evenhand.trainables.data.dataset import Dataset, Split
+from evenhand.trainables.data.options import Options
 from evenhand.trainables.data.spelling import canonical
 from evenhand.trainables.data.splitting import VAL, assign, linked, with_clean_labels
 from evenhand.trainables.errors import InputError, unknown
@@ -49,7 +50,7 @@ def take_fold(data: Dataset, task: Task) -> Dataset:
 
     parts = {"train": train, "val": val, "test": tested}
     splits = {name: whole.take(np.flatnonzero(chosen)) for name, chosen in parts.items()}
-    splits["test"] = with_clean_labels(splits["test"])
+    splits["test"] = with_clean_labels(splits["test"], Options(**data.source).unclean)
     return data.without_split().after(_step(whole, folds, task), own_validation=True, **splits)
 
 

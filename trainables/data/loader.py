@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from evenhand.trainables.data.augment.views import evaluation_view, training_view
+from evenhand.trainables.data.augment.views import channels_first, evaluation_view, training_view
 from evenhand.trainables.data.dataset import Split
 from evenhand.trainables.data.transfer import sent
 
@@ -81,7 +81,7 @@ class Loader:
         else:
             rows = self._rows[batch.host_indices.numpy()]
             images = sent(torch.from_numpy(np.asarray(self._pixels[rows])), self.device)
-        return images.permute(0, 3, 1, 2).expand(-1, 3, -1, -1)
+        return channels_first(images)
 
 
 class Batch:

@@ -13,7 +13,7 @@ SPLITS = ("train", "val", "test")
 MAX_SIZE = 2048
 SplitName = Literal["train", "val", "test"]
 Source = str | Mapping[str, Any]  # a name, an absolute path, or keys of `Options`
-PATH_KEYS = ("path", "labels", "images", "group_table", "monica_splits")
+PATH_KEYS = ("path", "labels", "images", "group_table", "split_table", "monica_splits")
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,9 @@ class Options(Section):
         name: A named data set.
         path: An `.npz`, a table, a folder or a zip. With `name`, the place of that data set's
             files.
-        labels: A label table, or one for each split, as in `{train: a.csv, test: b.csv}`.
+        labels: A label table, or one for each split, as in `{train: a.csv, test: b.csv}`. A
+            table may also be `FILE.py:function`, which returns a DataFrame.
+        sheet: The sheet of a workbook that has the labels, or a list of sheets.
         images: A folder or a zip, or a list of them. By default it is the table's folder.
         include: Only files that fit these patterns are read.
         exclude: Files that fit these patterns are left out.
@@ -32,11 +34,19 @@ class Options(Section):
         header: Whether the table's first row names its columns.
         image_column: The column that names the files. Give a list if a row has several images,
             which then form a group.
+        image_pattern: Builds each file's name from columns, as in `'{dataset}_{uid}'`. `*`
+            stands for any text, and `{uid:05}` pads with zeros.
         row_per: What a row labels: an `image` or a `folder`.
         label_column: The column of the labels, or the list of one-hot or multi-label columns.
-        label_separator: Makes a cell such as `Edema;Mass` several labels.
+        label_separator: Makes a cell such as `Edema;Mass` several labels. With `false`, it is one
+            class.
+        raters: A column of labels for each rater. Or, if each rater has a row, the column that
+            names the rater. An image's label is the majority's.
+        votes: A column for each class, which counts the raters who chose it.
         clean_label_column: For noisy data, reference labels, empty where unknown. Test scores use
             them, and training never does.
+        without_clean_label: What happens to a test image that has no clean label: `drop` it, or
+            `keep` it and score it against its given label.
         multilabel: Whether an image can have several labels.
         remaining_class: The name of the class of the rows without a 1, or `false`.
         relabel: Replaces labels, as in `{-1: 0}`. `null` leaves a label's images out.
@@ -48,6 +58,7 @@ class Options(Section):
             `'patient([0-9]+)'`.
         group_header: Whether the groups are the `PatientID` of DICOM headers.
         split_column: The column that holds `train`, `val` and `test`, or `false` for none.
+        split_table: A second table, which has the image column and the split column.
         split_names: What other values of that column mean, as in `{0: train, 1: test}`.
         resplit: Sets the given splits aside, and makes new ones.
         shares: The shares of training, validation and test in a new split, by default `[0.7, 0.1,
@@ -61,22 +72,30 @@ class Options(Section):
             DICOM file's window, and `own` each image's lowest and highest value.
         display_tags: Whether to follow how a DICOM or TIFF file says to show it: its window,
             its padding, its palette, and whether its lowest value is white.
+        faint: Accepts images that are nearly blank once decoded.
         skip_bad: Leaves out bad rows, where they would stop the study.
+        earlier_rules: Reads the files as the release did that stored a study or a configuration.
+            Evenhand sets this key itself.
     """
 
     name: str | None = None
     path: str | None = None
     labels: str | dict[str, str] | None = None
+    sheet: str | list[str] | None = None
     images: str | list[str] | None = None
     include: str | list[str] | None = None
     exclude: str | list[str] | None = None
     skip_extras: bool = True
     header: bool | None = None
     image_column: str | list[str] | None = None
+    image_pattern: str | None = None
     row_per: Literal["image", "folder"] | None = None
     label_column: str | list[str] | None = None
-    label_separator: str | None = None
+    label_separator: str | Literal[False] | None = None
+    raters: str | list[str] | None = None
+    votes: list[str] | None = None
     clean_label_column: str | None = None
+    without_clean_label: Literal["drop", "keep"] | None = None
     multilabel: bool | None = None
     remaining_class: str | Literal[False] | None = None
     relabel: dict[str, str | None] | None = None
@@ -87,6 +106,7 @@ class Options(Section):
     group_pattern: str | None = None
     group_header: bool | None = None
     split_column: str | Literal[False] | None = None
+    split_table: str | None = None
     split_names: dict[str, SplitName] | None = None
     resplit: bool = False
     shares: list[float] | None = None
@@ -97,7 +117,9 @@ class Options(Section):
     channels: Literal[1, 3] | None = None
     window: list[float] | Literal["stored", "own"] | None = None
     display_tags: bool = True
+    faint: bool = False
     skip_bad: bool = False
+    earlier_rules: bool = False
 
     __pydantic_config__ = Section.__pydantic_config__ | {
         "coerce_numbers_to_str": True,
@@ -109,11 +131,27 @@ class Options(Section):
         self._require("balanced_test", 0)
         if empty := [key for key, value in vars(self).items() if value == ""]:
             raise ValueError(f"{empty[0]} is empty")
-        for key in ("images", "image_column", "label_column", "classes"):
+        for key in (
+            "images",
+            "image_column",
+            "label_column",
+            "classes",
+            "sheet",
+            "raters",
+            "votes",
+        ):
             if isinstance(own := getattr(self, key), list) and not 0 < len({*own}) == len(own):
                 raise ValueError(f"{key} must be a list of different names, not {own}")
         if isinstance(self.labels, dict) and not {"train"} <= {*self.labels} <= {*SPLITS}:
             raise ValueError("labels must map `train`, and perhaps `val` and `test`, to tables")
+        if self.image_pattern and not re.search(r"\{.+\}", self.image_pattern):
+            raise ValueError("image_pattern must name columns, as in '{dataset}_{uid}'")
+        wide = self.votes or (self.raters if isinstance(self.raters, list) else None)
+        if wide and self.label_column not in (None, wide):
+            raise ValueError(f"{wide} give the labels, so leave label_column out")
+        rivals = [self.raters, self.votes, self.clean_label_column, self.multilabel]
+        if any(rivals[:2]) and sum(map(bool, rivals)) > 1:
+            raise ValueError("give only one of raters, votes, clean_label_column and multilabel")
         shares, window = self.shares, self.window
         if shares is not None and (
             len(shares) != 3 or min(shares) <= 0 or abs(sum(shares) - 1) > 0.011
@@ -125,6 +163,10 @@ class Options(Section):
             if re.compile(self.group_pattern or "").groups <= 1:
                 return
         raise ValueError("group_pattern must be a regular expression with at most one group")
+
+    @property
+    def unclean(self) -> str | None:
+        return self.without_clean_label or ("keep" if self.earlier_rules else None)
 
     @property
     def test_quota(self) -> int:

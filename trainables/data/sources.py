@@ -6,15 +6,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from evenhand.trainables.data.dataset import Dataset, Split
+from evenhand.trainables.data.dataset import Dataset, Split, holds_embeddings
 from evenhand.trainables.data.options import OnlyScored, Options, Source, as_list, as_mapping
 from evenhand.trainables.data.readers.assembly.build import assemble, image_ids
-from evenhand.trainables.data.readers.assembly.groups import add_groups
+from evenhand.trainables.data.readers.assembly.groups import add_groups, add_splits
 from evenhand.trainables.data.readers.assembly.layouts import list_images
+from evenhand.trainables.data.readers.assembly.unused import account_for_files
 from evenhand.trainables.data.readers.files.formats import without_suffix
 from evenhand.trainables.data.readers.files.tree import Tree
-from evenhand.trainables.data.readers.listing import Listing, new_rows
+from evenhand.trainables.data.readers.listing import Listing, choose, new_rows
 from evenhand.trainables.data.readers.named import medmnist, monica
 from evenhand.trainables.data.readers.pixels import scaling
 from evenhand.trainables.data.readers.pixels.arrays import open_npz
@@ -24,14 +26,17 @@ from evenhand.trainables.data.readers.pixels.decoding import (
     decode_files,
     stored_side,
 )
-from evenhand.trainables.data.tables import TABLE_SUFFIXES
+from evenhand.trainables.data.readers.tables import columns, frames
+from evenhand.trainables.data.readers.tables.label_table import read_splits
+from evenhand.trainables.data.tables import OTHER_TABLE_SUFFIXES, TABLE_SUFFIXES
 from evenhand.trainables.errors import InputError
+from evenhand.trainables.user_code import is_code
 
 DIGITS_SHARES = [0.6, 0.15, 0.25]
-TABLES = (*TABLE_SUFFIXES, ".xls", ".txt", ".tab", ".jsonl")
+TABLES = (*TABLE_SUFFIXES, *OTHER_TABLE_SUFFIXES, ".xls")
 FILE_KEYS = (
     *("labels", "images", "include", "exclude", "header", "row_per", "label_column"),
-    *("split_column", "clean_label_column"),
+    *("clean_label_column", "sheet", "image_pattern", "raters", "votes"),
 )
 DERMAMNIST_LEAK = (
     "DermaMNIST's official split has images of the same lesion in training, validation and test "
@@ -40,10 +45,16 @@ DERMAMNIST_LEAK = (
 )
 
 
-def load_dataset(source: Source, seed: int = 0) -> Dataset:
-    """Reads a data set. `seed` draws any split that the source does not give."""
+saved_frame = frames.saved_frame
+
+
+def load_dataset(source: Source, seed: int = 0, wanted_side: int = DEFAULT_SIZE) -> Dataset:
+    """Reads a data set. `seed` draws any split that the source does not give.
+
+    Without a `size`, image files are decoded at `wanted_side`, or at their own if that is smaller.
+    """
     given = as_mapping(source)
-    dataset = _load(Options(**given), seed)
+    dataset = _load(Options(**given), seed, wanted_side)
     keys = dataset.source | given
     if "exclude" in dataset.source:  # the user's patterns, and those for the extras
         keys["exclude"] = dataset.source["exclude"]
@@ -63,14 +74,14 @@ def load_labelled(source: Source, preprocessing: Mapping[str, Any]) -> Dataset:
     return dataset
 
 
-def _load(options: Options, seed: int) -> Dataset:
+def _load(options: Options, seed: int, wanted_side: int = DEFAULT_SIZE) -> Dataset:
     if options.name == "digits":
         return _load_digits(options, seed)
     if options.name in medmnist.sized_names():
         return _load_medmnist(options, seed)
     if options.path and options.path.lower().endswith(".npz"):
         return _load_npz(Path(options.path), options, seed)
-    return _load_files(options, seed)
+    return _load_files(options, seed, DEFAULT_SIZE if options.earlier_rules else wanted_side)
 
 
 def load_images(path: Path, preprocessing: Mapping[str, Any]) -> tuple[Split, int]:
@@ -125,16 +136,35 @@ def _load_npz(path: Path, options: Options, seed: int) -> Dataset:
         height, width, channels = npz.image_shape(npz.splits[0])
         decoded = npz.decode(npz.splits, _preprocessing([height, width], channels, options))
         resized = any(npz.image_shape(s) != decoded.pixels.shape[1:] for s in npz.splits)
+    if listing.table is not None and not options.earlier_rules:
+        _use_arrays(listing, listing.table, options)
     listing, options = _refine(listing, Tree([]), decoded.names, options)
     _describe(listing, decoded, resized)
     return assemble(listing, decoded, options, seed)
 
 
-def _load_files(options: Options, seed: int) -> Dataset:
-    as_table = bool(options.path and options.path.lower().endswith(TABLES) and not options.labels)
+def _use_arrays(listing: Listing, table: pd.DataFrame, options: Options) -> None:
+    """An .npz's further arrays are a table's columns: they may give the groups and the splits."""
+    columns.require(table, as_list(options.split_column), "The .npz")
+    group = options.group_column or columns.group_column(table) or "groups"
+    if options.group_column is not False and group in table:
+        listing.rows["group"], listing.keys["group_column"] = table[group].to_numpy(), group
+    if options.split_column is None and not listing.rows["split"].any():
+        readings = columns.split_readings(table, options.resplit)
+        listing.take(choose(readings, "Several arrays hold splits, and they differ."))
+    if split := options.split_column or listing.keys.get("split_column"):
+        read_splits(listing, table[split].reset_index(drop=True), options)
+
+
+def _load_files(options: Options, seed: int, wanted_side: int) -> Dataset:
+    path = options.path or ""
+    as_table = (path.lower().endswith(TABLES) or is_code(path)) and not options.labels
     if as_table:
         options = replace(options, labels=options.path, path=None)
-    labels = options.labels
+    labels = given = options.labels
+    if isinstance(labels, str) and is_code(labels):
+        labels = frames.called(labels)
+        options = replace(options, labels=labels)
     tables = list(labels.values()) if isinstance(labels, dict) else as_list(labels)
     for table in tables:
         if not Path(table).is_file():
@@ -143,19 +173,24 @@ def _load_files(options: Options, seed: int) -> Dataset:
     places = images if images and tables else images + as_list(options.path)
     roots = [Path(place) for place in places] or _beside(tables)
 
-    with Tree(_outermost(roots)) as tree:
+    tree = Tree(_outermost(roots), options.earlier_rules)
+    if not (places or tree.images) and (elsewhere := frames.named_folders(Path(tables[0]))):
+        tree.close()
+        tree, places = Tree(_outermost(elsewhere)), list(map(str, elsewhere))
+    with tree:
         if images and options.path:
             tree.keep_images_in(images)
         listing, options = list_images(tree, options)
         if as_table:
-            listing.keys["labels"] = options.labels
+            listing.keys["labels"] = given
         if not places:
             listing.keys["images"] = [str(root) for root in roots] if roots[1:] else str(roots[0])
         listing, options = _refine(listing, tree, tree.images, options)
+        account_for_files(listing, tree, options)
         files = sorted(set(listing.rows["file"]) - {""})
         if not files:
             raise InputError(f"No image was found in {tree.place}: {listing.problems()[0]}")
-        side = options.size or min(DEFAULT_SIZE, stored_side(tree, files))
+        side = options.size or min(wanted_side, stored_side(tree, files))
         preprocessing = _preprocessing([side, side], 3, options) | {"ids": _id_form(listing)}
         decoded = decode_files(tree, files, preprocessing)
     _describe(listing, decoded, resized=True)
@@ -163,7 +198,8 @@ def _load_files(options: Options, seed: int) -> Dataset:
 
 
 def _outermost(roots: Collection[Path]) -> list[Path]:
-    return [root for root in roots if set(roots).isdisjoint(root.parents)]
+    given = set(roots)
+    return [root for root in roots if given.isdisjoint(root.parents)]
 
 
 def _beside(tables: Sequence[str]) -> list[Path]:
@@ -180,6 +216,7 @@ def _refine(
         listing, classes = monica.select_monica(listing, list(images), options)
         options = replace(options, classes=classes or None)
     add_groups(listing, tree, options)
+    add_splits(listing, tree, options)
     if options.group_column and not listing.rows["group"].any() and listing.rows["file"].any():
         raise InputError(f"`group_column` is '{options.group_column}', but no table fills it.")
     return listing, options
@@ -199,6 +236,7 @@ def _preprocessing(size: list[int], channels: int, options: Options) -> dict[str
         "channels": options.channels or channels,
         "ids": "path",
         "display_tags": options.display_tags,
+        **({"earlier_rules": True} if options.earlier_rules else {}),
     } | ({} if options.window in (None, "stored") else {"window": options.window})
 
 
@@ -212,6 +250,9 @@ def _id_form(listing: Listing) -> str:
 
 def _describe(listing: Listing, decoded: Decoded, resized: bool) -> None:
     _, height, width, channels = decoded.pixels.shape
+    if holds_embeddings(decoded.pixels):
+        listing.steps.append(f"Each image is given as an embedding of {width:,} numbers.")
+        return
     if resized:
         listing.steps.append(
             f"Resized each image, uncropped, to {width}×{height} "

@@ -80,8 +80,15 @@ def balanced(
     return np.sort(np.concatenate(chosen))
 
 
-def with_clean_labels(test: Split) -> Split:
-    """Replaces each given label by the image's clean label, where that is known."""
+def with_clean_labels(test: Split, unclean: str | None) -> Split:
+    """Replaces each given label by the clean one. `unclean` is the key `without_clean_label`."""
     if (clean := test.true_labels) is None:
         return test
-    return replace(test, labels=np.where(clean >= 0, clean, test.labels), true_labels=None)
+    if (clean < 0).any() and not unclean:
+        raise InputError(
+            f"{(clean < 0).sum():,} of {len(test):,} test images have no clean label. In the data "
+            "mapping, set:\n  `without_clean_label: drop` to test only those that have one\n  "
+            "`without_clean_label: keep` to score them against their given, noisy label"
+        )
+    test = replace(test, labels=np.where(clean >= 0, clean, test.labels), true_labels=None)
+    return test.take(np.flatnonzero(clean >= 0)) if unclean == "drop" else test

@@ -1,26 +1,43 @@
-"""CSV, Excel and JSON Lines tables, as people really save them."""
+"""Tables as people really save them: with any separator, a title, or no header."""
 
 import csv
-import json
+import gzip
 import unicodedata
 import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from itertools import islice
 from pathlib import Path
+from typing import TextIO
 
+import numpy as np
 import pandas as pd
 
+from evenhand.trainables.data import table_formats
+from evenhand.trainables.data.table_formats import MAX_BYTES, MAX_ROWS, Row, check_size
 from evenhand.trainables.errors import InputError
 
 EXCEL_SUFFIXES = (".xlsx", ".xlsm")
 TABLE_SUFFIXES = (".csv", ".tsv", *EXCEL_SUFFIXES)
-MAX_ROWS = 1_000_000
-MAX_BYTES = 256 << 20
+# These may also hold other things, so their content decides whether they are tables.
+OTHER_TABLE_SUFFIXES = (
+    *(".txt", ".tab", ".jsonl", ".json", ".parquet"),
+    *(".csv.gz", ".tsv.gz", ".txt.gz", ".jsonl.gz", ".json.gz"),
+)
 SEPARATORS = ",;\t|"
 SAMPLE_ROWS = 100
+DAMAGE = (
+    OSError,
+    EOFError,
+    ValueError,
+    KeyError,
+    SyntaxError,
+    csv.Error,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 
-Row = tuple[int, list[str]]  # the line number and the cells
 # Tells whether a row is data and not a header, given some of the rows below it.
 HeaderTest = Callable[[list[str], list[list[str]]], bool]
 
@@ -30,25 +47,46 @@ def read_table(
 ) -> pd.DataFrame:
     """Stripped text cells, indexed by line number. `expected` columns match in any letter case.
 
-    The columns of a table without a header are `numbered`.
+    The columns of a table without a header are `numbered`. Of a workbook, it is the longest sheet.
     """
+    return as_frame(path, next(iter(read_sheets(path).values()), []), expected, is_data)
+
+
+def read_sheets(path: Path, fill_merged: bool = True) -> dict[str, list[Row]]:
+    """The rows of each sheet, longest first. A file that is no workbook has one, named ''."""
     if not path.is_file():
         raise InputError(f"There is no table at {path}.")
     try:
-        rows = list(islice(_filled(_rows(path)), MAX_ROWS + SAMPLE_ROWS))
+        excel = path.suffix.lower() in EXCEL_SUFFIXES
+        sheets = table_formats.workbook(path, fill_merged) if excel else {"": _rows(path)}
+        return {
+            name: list(islice(_filled(iter(rows)), MAX_ROWS + SAMPLE_ROWS))
+            for name, rows in sheets.items()
+        }
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8' or .xlsx.") from None
-    except (OSError, csv.Error, zipfile.BadZipFile, KeyError, SyntaxError) as error:
+    except InputError:
+        raise
+    except DAMAGE as error:
         raise InputError(f"{path} can't be read as a table: {error}.") from None
+
+
+def as_frame(
+    path: Path | str,
+    rows: list[Row],
+    expected: Collection[str] = (),
+    is_data: HeaderTest | None = None,
+) -> pd.DataFrame:
     if not rows:
         raise InputError(f"{path} is empty.")
 
     spelling = {name.casefold(): name for name in expected}
-    start = _header_position(rows[:SAMPLE_ROWS], spelling)
+    keyed = rows[0][0] == 0  # the header of JSON and Parquet is on no line
+    start = 0 if keyed else _header_position(rows[:SAMPLE_ROWS], spelling)
     header, first = rows[start][1], start + 1
     below = [cells for _, cells in rows[first : first + SAMPLE_ROWS]]
     # Move up while the rows are data: a first row with an empty cell was taken for a title.
-    while is_data and first and is_data(rows[first - 1][1], below):
+    while is_data and not keyed and first and is_data(rows[first - 1][1], below):
         first -= 1
     if first <= start:
         header = numbered(max(map(len, [header, *below])))
@@ -63,7 +101,7 @@ def read_table(
                 f"{'the header on ' * (first > start)}line {rows[start][0]} has {len(header)}. "
                 "Put quotes round a cell that holds the separator."
             )
-        cells[:] = (cells + [""] * len(header))[: len(header)]
+    body = [(line, cells + [""] * (len(header) - len(cells))) for line, cells in body]
 
     names = [spelling.get(name.casefold(), name) for name in header]
     repeated = [name for name, count in Counter(names).items() if name and count > 1]
@@ -77,6 +115,7 @@ def read_table(
 def frame_text(frame: pd.DataFrame) -> bytes:
     """A DataFrame as a CSV file. Its index counts if it has a name, or holds more than numbers."""
     keep = any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index)
+    frame = frame.map(lambda cell: cell.tolist() if isinstance(cell, np.ndarray) else cell)
     return frame.convert_dtypes().to_csv(index=keep, lineterminator="\n").encode()
 
 
@@ -87,23 +126,30 @@ def numbered(count: int) -> list[str]:
 def _rows(path: Path) -> Iterator[Row]:
     if path.suffix.lower() == ".xls":
         raise InputError(f"{path} is in Excel's old format. Save it as .xlsx or 'CSV UTF-8'.")
-    if path.suffix.lower() in EXCEL_SUFFIXES:
-        return _excel_rows(path)
-    _check_size(path, path.stat().st_size)
-    if path.suffix.lower() == ".jsonl":
-        return _json_rows(path)
+    kind = Path(path.name.lower().removesuffix(".gz")).suffix
+    if kind == ".parquet":
+        return table_formats.parquet(path)
+    with _opened(path) as file:
+        zipped = path.suffix.lower() == ".gz"
+        check_size(path, file.buffer.seek(MAX_BYTES + 1) if zipped else path.stat().st_size)
+        file.seek(0)
+        if kind == ".jsonl":
+            return table_formats.json_lines(path, file)
+        if kind == ".json":
+            return table_formats.json_document(path, file)
     scores = {separator: _regularity(path, separator) for separator in SEPARATORS + " "}
     best = max(SEPARATORS, key=scores.__getitem__)
     return _text_rows(path, " " if scores[" "][0] > max(2, 4 * scores[best][0]) else best)
 
 
-def _check_size(path: Path, size: int) -> None:
-    if size > MAX_BYTES:
-        raise InputError(f"{path} holds more than {MAX_BYTES >> 20} MB, the limit for a table.")
+def _opened(path: Path) -> TextIO:
+    if path.suffix.lower() == ".gz":
+        return gzip.open(path, "rt", encoding="utf-8-sig", newline="")
+    return path.open(encoding="utf-8-sig", newline="")
 
 
 def _text_rows(path: Path, separator: str, strict: bool = True) -> Iterator[Row]:
-    with path.open(encoding="utf-8-sig", newline="") as file:
+    with _opened(path) as file:
         reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
         line = 1
         for cells in reader:
@@ -124,44 +170,6 @@ def _regularity(path: Path, separator: str) -> tuple[int, int]:
     except csv.Error:  # with the wrong separator, a quote may never close
         return 0, 0
     return max(((count, width) for width, count in widths.items()), default=(0, 0))
-
-
-def _json_rows(path: Path) -> Iterator[Row]:
-    """An object on each line, as in Hugging Face's metadata.jsonl. The keys are the header."""
-    records = {}
-    with path.open(encoding="utf-8-sig") as file:
-        for line, text in enumerate(islice(file, MAX_ROWS + SAMPLE_ROWS), start=1):
-            try:
-                records[line] = json.loads(text) if text.strip() else {}
-                records[line].keys()
-            except (ValueError, AttributeError, RecursionError):
-                raise InputError(f"Line {line} of {path} is not one JSON object.") from None
-    header = list(dict.fromkeys(key for record in records.values() for key in record))
-    yield 0, header
-    for line, record in records.items():
-        yield line, [_cell_text(record.get(key)) for key in header]
-
-
-def _excel_rows(path: Path) -> Iterator[Row]:
-    """The sheet with the most rows, since others tend to be covers and notes."""
-    import openpyxl
-
-    with zipfile.ZipFile(path) as archive:
-        _check_size(path, sum(member.file_size for member in archive.infolist()))
-    with path.open("rb") as file:
-        book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-        sheets = []
-        for sheet in book.worksheets:
-            sheet.reset_dimensions()  # some programs store wrong ones
-            texts = ([_cell_text(value) for value in row] for row in sheet.values)
-            sheets.append(list(_filled(enumerate(texts, start=1))))
-    yield from max(sheets, key=len, default=[])
-
-
-def _cell_text(value: object) -> str:
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    return "" if value is None else str(value)
 
 
 def _filled(rows: Iterator[Row]) -> Iterator[Row]:

@@ -1,5 +1,6 @@
 """A task's data: its source, cut and corrupted by the task's own seed."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +13,7 @@ from evenhand.trainables.data.dataset import Dataset, class_positions
 from evenhand.trainables.data.external import add_external
 from evenhand.trainables.data.folds import take_fold
 from evenhand.trainables.data.leaks import handle_leaks
+from evenhand.trainables.data.noise import experts
 from evenhand.trainables.data.noise.injection import add_noise
 from evenhand.trainables.data.options import as_mapping
 from evenhand.trainables.data.outliers import add_outliers
@@ -46,6 +48,21 @@ def load_task(task: Task, source: Dataset | None = None) -> tuple[Dataset, dict[
         _check_positive(data, positive)
     data = add_external(replace(data, positive=positive), task.external or {})
     return add_noise(data, task.noise, seed) if task.noise else (data, None)
+
+
+def with_measured_rate(task: Task, record: dict[str, Any] | None) -> Task:
+    """Where the labels are a rater's, methods are told the rate of this very draw."""
+    if task.noise and record and task.noise["kind"] in experts.KINDS:
+        return replace(task, noise=task.noise | {"rate": round(record["realised_rate"], 4)})
+    return task
+
+
+def with_keys(source: Any, keys: Mapping[str, Any]) -> Any:
+    """With those of these data keys that it does not set itself, unless it is built in."""
+    own = as_mapping(source)
+    built_in = "name" in own and own["name"] not in DOWNLOADS
+    keys = {key: keys[key] for key in keys if key != "size" or lacks_size(source)}
+    return source if built_in or not keys else keys | own
 
 
 def lacks_size(source: Any) -> bool:

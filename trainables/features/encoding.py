@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from evenhand.trainables.backbones.factory import NetworkFactory
 from evenhand.trainables.data.augment import from_file
-from evenhand.trainables.data.augment.views import evaluation_view, training_view
+from evenhand.trainables.data.augment.views import channels_first, evaluation_view, training_view
 from evenhand.trainables.data.loader import EVALUATION_PIXELS
 from evenhand.trainables.errors import InputError
 
@@ -75,7 +75,7 @@ def batch_length(networks: NetworkFactory) -> int:
 
 
 def _views(chunk: Chunk, part: slice, size: tuple[int, int]) -> Tensor:
-    images = torch.tensor(chunk.pixels[part]).permute(0, 3, 1, 2).expand(-1, 3, -1, -1)
+    images = channels_first(torch.tensor(chunk.pixels[part]))
     if chunk.number is None:
         return evaluation_view(chunk.augment, images, size)
     views = []

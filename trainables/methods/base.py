@@ -37,6 +37,7 @@ class Setting:
     new_network: Callable[..., Network]  # give it a recipe to get another `finetune` than the run's
     new_optimizer: Callable[..., Optimizer]
     parent: "Method | None" = None
+    votes: Tensor | None = None  # (N, K) raters' votes; only in training, with `needs_votes`
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,7 @@ class Method(nn.Module):
     single_label: ClassVar[bool] = True
     multi_label: ClassVar[bool] = False
     needs_noise_rate: ClassVar[bool] = False
+    needs_votes: ClassVar[bool] = False
     trains: ClassVar[bool] = True
     uses_recipe: ClassVar[bool] = True  # false for a user's own training function
     default_parent: ClassVar[str | None] = None

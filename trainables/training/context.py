@@ -55,18 +55,22 @@ class RunContext:
         return self._loaders[split, augment]
 
     def untrained(self, config: RunConfig, parent: Method | None = None) -> Method:
-        labels = self.splits["train"].labels
-        return build_method(config, self.classes, labels, self.networks, parent)
+        train = self.splits["train"]
+        return build_method(config, self.classes, train.labels, self.networks, parent, train.votes)
 
     @cached_property
     def _feature_loaders(self) -> FeatureLoaders:
         return FeatureLoaders(self.splits, self.networks)
 
 
-def unsuited(method: type[Method], multilabel: bool, noise: dict | None) -> str | None:
+def unsuited(
+    method: type[Method], multilabel: bool, noise: dict | None, votes: bool = True
+) -> str | None:
     """Why the method cannot run on such a task, if it cannot."""
     if not (method.multi_label if multilabel else method.single_label):
         return f"it has no {'multi' if multilabel else 'single'}-label form"
+    if method.needs_votes and not votes:
+        return "it needs several raters' labels: give the data `raters` or `votes`"
     if method.needs_noise_rate and (not noise or stated_rate(noise) is None):
         return "it needs a noise rate: give the task `noise: {kind: real, assumed_rate: ...}`"
     return None
@@ -97,6 +101,7 @@ def build_method(
     labels: np.ndarray,
     networks: Networks,
     parent: Method | None = None,
+    votes: np.ndarray | None = None,
 ) -> Method:
     """The untrained method. Without `parent`, a derived method gets an untrained parent."""
     for texts in config.augment_sources:
@@ -140,6 +145,7 @@ def build_method(
         new_network=new_network,
         new_optimizer=partial(make_optimizer, recipe=recipe),
         parent=parent,
+        votes=torch.tensor(votes).to(device) if method.needs_votes and votes is not None else None,
     )
     seed_everything(config.seed, 0, parent is not None)
     return method(setting)

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch.utils.data import Dataset
 
-from evenhand.trainables.data.augment.views import evaluation_view
+from evenhand.trainables.data.augment.views import channels_first, evaluation_view
 from evenhand.trainables.data.loader import label_tensor
 
 
@@ -82,9 +82,7 @@ class _Images(Dataset):
     def __getitems__(self, indices: list[int]) -> list[Any]:
         """A `DataLoader` asks for a whole batch here, which is several times faster."""
         stored = torch.from_numpy(np.asarray(self._pixels[list(map(int, indices))]))
-        images = evaluation_view(
-            "none", stored.permute(0, 3, 1, 2).expand(-1, 3, -1, -1), self._size
-        )
+        images = evaluation_view("none", channels_first(stored), self._size)
         if self._labels is None:
             return list(images)
         return list(zip(images, self._labels[list(map(int, indices))], strict=True))

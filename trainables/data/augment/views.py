@@ -12,6 +12,7 @@ from evenhand.trainables.data.augment import image_ops as ops
 from evenhand.trainables.data.augment import policies
 from evenhand.trainables.data.augment.from_file import FILE_VIEWS
 from evenhand.trainables.data.augment.image_ops import Size
+from evenhand.trainables.data.dataset import EMBEDDING_BYTES
 from evenhand.trainables.errors import unknown
 
 View = Callable[[Tensor, Size], Tensor]
@@ -19,6 +20,13 @@ View = Callable[[Tensor, Size], Tensor]
 MONICA_ZOOM = 264 / 224
 # A CPU is faster on pieces of a batch that stay in its cache.
 CPU_PIECE_PIXELS = 1 << 18
+
+
+def channels_first(stored: Tensor) -> Tensor:
+    """Stored bytes (B, H, W, C) as (B, 3, H, W). Embeddings become the floats that they are."""
+    if stored.shape[3] == EMBEDDING_BYTES:
+        stored = stored.contiguous().view(torch.float32)
+    return stored.permute(0, 3, 1, 2).expand(-1, 3, -1, -1)
 
 
 def training_view(name: str, images: Tensor, size: Size) -> Tensor:
@@ -49,6 +57,8 @@ def _view(name: str) -> View:
 
 
 def _in_pieces(view: View, images: Tensor, size: Size) -> Tensor:
+    if images.is_floating_point():  # embeddings, which have only one view
+        return images
     step = max(1, CPU_PIECE_PIXELS // math.prod(size)) if images.is_cpu else len(images)
     with torch.autocast(images.device.type, enabled=False):
         if len(images) <= step:

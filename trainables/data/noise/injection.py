@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from evenhand.trainables.data.dataset import Dataset, Split
+from evenhand.trainables.data.dataset import Dataset, Split, holds_embeddings
+from evenhand.trainables.data.noise import experts
 from evenhand.trainables.data.noise import models as noise_models
 from evenhand.trainables.data.noise.effects import (
     describe_real,
@@ -19,7 +20,15 @@ from evenhand.trainables.data.noise.effects import (
 from evenhand.trainables.data.noise.models import NoiseModel
 from evenhand.trainables.errors import InputError, unknown
 
-NOISE_KINDS = ("symmetric", "pair", "asymmetric", "instance", "part_dependent", "real")
+NOISE_KINDS = (
+    "symmetric",
+    "pair",
+    "asymmetric",
+    "instance",
+    "part_dependent",
+    "real",
+    *experts.KINDS,
+)
 # Keeps the noise independent of the cut and the split, which draw from the same seed.
 _STREAM = zlib.crc32(b"label noise")
 
@@ -30,11 +39,15 @@ def add_noise(
     """The noisy data set, and a record of its training labels in plain YAML values."""
     _check(dataset, noise)
     kind = noise["kind"]
-    noisy = describe_real(dataset) if kind == "real" else _corrupt(dataset, noise, seed)
+    if kind in experts.KINDS:
+        noisy = experts.with_raters_labels(dataset, noise, np.random.default_rng([seed, _STREAM]))
+        noisy = noisy.warned(*label_warnings(dataset, noisy))
+    else:
+        noisy = describe_real(dataset) if kind == "real" else _corrupt(dataset, noise, seed)
     realised_rate, matrix = measure(noisy.train, len(dataset.classes)) or (None, None)
     return noisy, {
         "kind": kind,
-        "rate": None if kind == "real" else float(noise["rate"]),
+        "rate": None if kind in ("real", *experts.KINDS) else float(noise["rate"]),
         "realised_rate": realised_rate,
         "matrix": None if matrix is None else matrix.tolist(),
     }
@@ -59,7 +72,11 @@ def _check(dataset: Dataset, noise: Mapping[str, Any]) -> None:
             "Real noise changes no label, so it has no rate. "
             "Give your estimate of the share of wrong labels as assumed_rate."
         )
-    if kind != "real" and noise.get("rate") is None:
+    if noise.get("rater") and kind != "one_rater":
+        raise InputError(f"Only one_rater takes a rater, and this noise is of kind {kind}.")
+    if kind in ("instance", "part_dependent") and holds_embeddings(dataset.train.pixels):
+        raise InputError(f"Noise of kind {kind} needs pixels, and this data has embeddings.")
+    if kind not in ("real", *experts.KINDS) and noise.get("rate") is None:
         raise InputError(f"Noise of kind {kind} needs a rate, such as rate: 0.2.")
     if kind == "asymmetric" and not (noise.get("map") and isinstance(noise["map"], Mapping)):
         raise InputError(

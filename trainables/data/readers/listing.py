@@ -17,12 +17,15 @@ COLUMNS = (
     "clean",  # the reference label, where `label` is noisy
     "split",  # train, val or test; empty if none is given
     "group",
+    "rater",  # who gave `label`, where a row is one opinion
+    "votes",  # how many gave it, if not one
     "problem",  # why the row can't be used; empty if it can
     "detail",
 )
 EXAMPLES = 3
 CLASSES_SHOWN = 50
 MOST_OFFERED = 12
+OWN_TABLE = "For any other layout, build the table with pandas and give `data: FILE.py:function`."
 AND = "\ue000"  # joins the labels of one image; no label holds this character
 
 
@@ -32,7 +35,7 @@ class Reading:
 
     keys: dict[str, Any] = field(default_factory=dict)  # the data keys that select it
     when: str = ""  # shown after the keys if the user is asked, such as "if each is a class"
-    warning: str = ""
+    doubt: str = ""  # a `question` that is asked even if this is the only reading
     sure: bool = True  # if false, the user is asked even when there is no other reading
 
 
@@ -40,8 +43,12 @@ def choose(readings: Sequence[Reading], doubt: str) -> Reading:
     """Returns the only reading. Otherwise raises the `doubt`, with each reading's keys."""
     if len(readings) == 1 and readings[0].sure:
         return readings[0]
+    raise InputError(question(doubt, *readings))
+
+
+def question(doubt: str, *readings: Reading) -> str:
     offers = [f"  {written(r.keys)} {r.when}".rstrip() for r in readings[:MOST_OFFERED]]
-    raise InputError("\n".join([doubt + " In the data mapping, set:" * bool(offers), *offers]))
+    return "\n".join([doubt + " In the data mapping, set:" * bool(offers), *offers])
 
 
 @dataclass
@@ -50,14 +57,27 @@ class Listing:
     indicators: list[str] = field(default_factory=list)  # names of 0/1 label columns, if several
     steps: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    questions: list[str] = field(default_factory=list)  # any of them stops the command
+    opinions: pd.DataFrame | None = None  # the raters' `file`, `rater`, `label` and `votes`
     guessed_labels: bool = False  # true if the user did not name the label columns
     several: bool = False  # true if labels may be lists, joined by AND
     table: pd.DataFrame | None = None  # all columns of the label table, indexed by `where`
+    tables: list[str] = field(default_factory=list)  # the files that it was read from
     keys: dict[str, Any] = field(default_factory=dict)  # data keys that state what was chosen
 
     def take(self, reading: Reading) -> None:
         self.keys |= reading.keys
-        self.warn(reading.warning)
+        self.questions += [reading.doubt] * bool(reading.doubt)
+
+    def ask(self, doubt: str, *readings: Reading) -> None:
+        self.questions.append(question(doubt, *readings))
+
+    def stop_and_ask(self, earlier_rules: bool) -> None:
+        """All questions come at once. A study that was stored before they were asked goes on."""
+        if self.questions and not earlier_rules:
+            raise InputError("\n".join(dict.fromkeys(self.questions)))
+        self.warnings += [each.partition(" In the data mapping")[0] for each in self.questions]
+        self.questions.clear()
 
     def warn(self, warning: str) -> None:
         if warning:

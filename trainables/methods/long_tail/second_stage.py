@@ -38,6 +38,23 @@ class ClassifierRetraining(Resampled):
         self.net.head = nn.Linear(self.net.width, self.num_classes)
 
 
+@register(
+    "los",
+    "derived",
+    "Sun et al. 2025, Rethinking Classifier Re-Training in Long-Tailed Recognition: Label "
+    "Over-Smooth Can Balance",
+)
+class LabelOverSmoothing(Derived):
+    """Goes on training the parent's classifier, on targets that are nearly uniform."""
+
+    def build(self) -> None:
+        super().build()
+        self.net.head.requires_grad_(True)
+
+    def criterion(self, logits: Tensor, labels: Tensor) -> Tensor:
+        return F.cross_entropy(logits, labels, label_smoothing=self.params["smoothing"])
+
+
 @register("lws", "derived", KANG)
 class LearnableWeightScaling(Resampled):
     def build(self) -> None:

@@ -10,10 +10,14 @@ import pandas as pd
 from evenhand.trainables.data import splitting
 from evenhand.trainables.data.dataset import Dataset, Split
 from evenhand.trainables.data.options import SPLITS, OnlyScored, Options
+from evenhand.trainables.data.raters import AGREEMENT, disputed
 from evenhand.trainables.data.readers.assembly import row_checks
 from evenhand.trainables.data.readers.assembly.groups import NO_GROUP, add_header_groups
-from evenhand.trainables.data.readers.assembly.hidden_groups import unused_groups
+from evenhand.trainables.data.readers.assembly.hidden_groups import settle_groups
 from evenhand.trainables.data.readers.assembly.labels import encode_labels, rewrite_labels
+from evenhand.trainables.data.readers.assembly.opinions import raters_of, take_majority
+from evenhand.trainables.data.readers.assembly.pixel_checks import check_pixels
+from evenhand.trainables.data.readers.assembly.unused import account_for_columns
 from evenhand.trainables.data.readers.files.formats import without_suffix
 from evenhand.trainables.data.readers.files.tree import shared_folder
 from evenhand.trainables.data.readers.listing import Listing
@@ -39,14 +43,27 @@ def image_ids(files: Sequence[str], form: str) -> list[str]:
 def assemble(listing: Listing, decoded: Decoded, options: Options, seed: int) -> Dataset:
     why = listing.rows["file"].map(lambda file: decoded.unreadable.get(file, ""))
     listing.flag(why != "", "unreadable image", why)
-    rewrite_labels(listing, options)
+    if options.raters or options.votes:
+        # Votes are renamed one by one, but only the majority's label can leave an image out.
+        pairs = (options.relabel or {}).items()
+        rewrite_labels(listing, replace(options, relabel={k: v for k, v in pairs if v is not None}))
+        take_majority(listing)
+        rewrite_labels(listing, replace(options, relabel={k: v for k, v in pairs if v is None}))
+    else:
+        rewrite_labels(listing, options)
     only_scored = isinstance(options, OnlyScored)
     settle_splits = row_checks.keep_test_rows if only_scored else row_checks.settle_given_splits
     settle_splits(listing, options)
     options = row_checks.merge_repeats(listing, options)
     add_header_groups(listing, decoded.patients, options)
     labels = encode_labels(listing, options)
+    if not only_scored:
+        settle_groups(listing, decoded.patients, options)
+    check_pixels(listing, decoded, options)
+    listing.stop_and_ask(options.earlier_rules)
     row_checks.refuse_or_skip(listing, options)
+    account_for_columns(listing, options)
+    raters = raters_of(listing, decoded.names, labels.positions)
     rows = listing.rows
     if len(labels.classes) < 2 and not only_scored:
         raise InputError(f"The data has one class, {some(labels.classes)}. It needs two or more.")
@@ -63,23 +80,31 @@ def assemble(listing: Listing, decoded: Decoded, options: Options, seed: int) ->
         ids,
         _groups(listing, rows["group"].iloc[good], ids),
         None if labels.clean is None else labels.clean[good],
+        None if raters is None else raters.votes[positions[good]],
     )
     columns = None if listing.table is None else listing.table.reindex(rows["where"].iloc[good])
+    if columns is not None and whole.votes is not None:
+        columns[AGREEMENT] = np.where(disputed(whole.votes), "disputed", "unanimous")
     if only_scored:
         none, notes = whole.take(np.arange(0)), (tuple(listing.steps), tuple(listing.warnings))
-        scored = Dataset(none, none, with_clean_labels(whole), labels.classes, {}, *notes)
+        scored = Dataset(
+            none, none, with_clean_labels(whole, options.unclean), labels.classes, {}, *notes
+        )
         return replace(scored, whole=whole, columns=columns)
     rng, given = np.random.default_rng(seed), rows["split"].to_numpy()[good]
     said_before = len(listing.steps)
     sides = _sides(whole, given, decoded, listing, options, rng)
     about_split = listing.steps[said_before:]
     train, val, test = (whole.take(np.flatnonzero(sides == side)) for side in range(3))
-    if decoded.digests:  # only image files have digests, and names that can show patients
-        listing.warn(unused_groups(listing, rows.iloc[good], sides, decoded.patients, options))
-        _check_copies(listing, whole, decoded, labels.classes)
     if test.true_labels is not None:
-        about_split += _say_clean_labels(test.true_labels >= 0, listing)
-        test = with_clean_labels(test)
+        clean = int((test.true_labels >= 0).sum())
+        rest = "are left out" if options.unclean == "drop" else "are scored against their given one"
+        listing.steps.append(
+            f"Test scores use the clean label of {clean:,} test images."
+            + f" The other {len(test) - clean:,} {rest}." * (clean < len(test))
+        )
+        about_split += listing.steps[-1:]
+        test = with_clean_labels(test, options.unclean)
     if options.balanced_test:
         chosen = splitting.balanced(test.labels, labels.classes, options.test_quota, rng)
         before, test = len(test), test.take(chosen)
@@ -96,22 +121,7 @@ def assemble(listing: Listing, decoded: Decoded, options: Options, seed: int) ->
     keys = {key: value for key, value in listing.keys.items() if value is not None}
     dataset = Dataset(train, val, test, labels.classes, decoded.preprocessing, *notes)
     dataset = replace(dataset, whole=whole, columns=columns, about_split=tuple(about_split))
-    return replace(dataset, source=keys, own_validation="val" not in given)
-
-
-def _check_copies(listing: Listing, whole: Split, decoded: Decoded, classes: Sequence[str]) -> None:
-    """Warns of a class that mostly copies other classes' images, as a folder 'all' does."""
-    digests = pd.Series(np.array(decoded.digests)[whole.rows])
-    repeated = digests.duplicated(keep=False)
-    if whole.labels.ndim == 2 or not repeated.any():
-        return
-    labels = pd.Series(whole.labels)
-    shares = (labels.groupby(digests).transform("nunique") > 1).groupby(labels).mean()
-    if names := [classes[k] for k in shares.index[shares > 0.5]]:
-        listing.warn(
-            f"Most images of {some(names)} are exact copies of images with another label."
-            + " A folder that only gathers copies is no class." * (listing.table is None)
-        )
+    return replace(dataset, source=keys, own_validation="val" not in given, raters=raters)
 
 
 def _groups(listing: Listing, cells: pd.Series, ids: np.ndarray) -> np.ndarray:
@@ -166,13 +176,3 @@ def _sides(
             f"in {len(set(whole.groups)):,} groups, and some class needs three different ones."
         )
     return sides
-
-
-def _say_clean_labels(known: np.ndarray, listing: Listing) -> list[str]:
-    listing.steps.append(f"Test scores use the clean label of {known.sum():,} test images.")
-    if not known.all():
-        listing.warn(
-            f"{(~known).sum():,} of {len(known):,} test images have no clean label, and are scored "
-            "against their given one."
-        )
-    return listing.steps[-1:]

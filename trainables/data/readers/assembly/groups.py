@@ -1,4 +1,4 @@
-"""The patient or lesion of each image, where it is not in the label table."""
+"""The patient or lesion of each image, and its split, where the label table lacks them."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -9,9 +9,10 @@ import pandas as pd
 from evenhand.trainables.data.options import Options, as_list
 from evenhand.trainables.data.readers.files.matching import Matcher
 from evenhand.trainables.data.readers.files.tree import Tree
-from evenhand.trainables.data.readers.listing import Listing, choose
+from evenhand.trainables.data.readers.listing import Listing, Reading, choose
 from evenhand.trainables.data.readers.tables import columns
 from evenhand.trainables.data.readers.tables.image_columns import image_readings
+from evenhand.trainables.data.readers.tables.label_table import read_splits
 from evenhand.trainables.data.spelling import canonical
 from evenhand.trainables.errors import InputError
 
@@ -23,7 +24,7 @@ def add_groups(listing: Listing, tree: Tree, options: Options) -> None:
     rows = listing.rows
     files = sorted(set(rows["file"]) - {""})
     if options.group_table and files:
-        groups, origin = _from_table(tree, options.group_table, files, options)
+        groups, origin = _from_table(tree, "group", files, options)
     elif options.group_pattern and files:
         groups = dict(zip(files, pattern_groups(options.group_pattern, files), strict=True))
         origin = f"the paths, by the pattern {options.group_pattern}"
@@ -33,6 +34,13 @@ def add_groups(listing: Listing, tree: Tree, options: Options) -> None:
         raise InputError(f"No image gets a group from {origin}. The first is '{files[0]}'.")
     rows["group"] = [groups.get(file, "") for file in rows["file"]]
     listing.steps.append(f"Took the groups from {origin}.")
+
+
+def add_splits(listing: Listing, tree: Tree, options: Options) -> None:
+    if options.split_table and (files := sorted(set(listing.rows["file"]) - {""})):
+        splits, origin = _from_table(tree, "split", files, options)
+        read_splits(listing, listing.rows["file"].map(lambda file: splits.get(file, "")), options)
+        listing.steps.append(f"Took the splits from {origin}.")
 
 
 def pattern_groups(pattern: str, files: Iterable[str]) -> list[str]:
@@ -69,10 +77,10 @@ def add_header_groups(listing: Listing, patients: Mapping[str, str], options: Op
     if known.empty:
         listing.steps.append("The PatientID in the DICOM headers does not tell patients apart.")
     elif not asked and known.nunique() < 3 <= len(known):
-        listing.warnings.append(
+        listing.ask(
             f"The DICOM headers name only {known.nunique()} patients, too few for three splits. "
-            "They were taken as placeholders. If they are real, test scores say nothing of new "
-            "patients."
+            "If they are real, test scores say nothing of new patients.",
+            Reading({"group_header": False}, "if they are placeholders"),
         )
     elif asked or known.duplicated().any():
         rows["group"] = cells.where(cells != "", rows["group"])
@@ -81,13 +89,15 @@ def add_header_groups(listing: Listing, patients: Mapping[str, str], options: Op
 
 
 def _from_table(
-    tree: Tree, path: str, files: list[str], options: Options
+    tree: Tree, role: str, files: list[str], options: Options
 ) -> tuple[dict[str, str], str]:
+    """Each file's `group` or `split` in the second table for that, and where it was found."""
+    path, given = getattr(options, f"{role}_table"), getattr(options, f"{role}_column")
     title, matcher = Path(path).name, Matcher(files)
-    table = tree.table(path, as_list(options.group_column) + as_list(options.image_column))
-    group = options.group_column or columns.group_column(table)
-    if not isinstance(group, str):
-        raise InputError(f"Name the column of {title} that holds the groups as `group_column`.")
+    table = tree.table(path, as_list(given) + as_list(options.image_column))
+    usual = [columns.group_column(table)] if role == "group" else columns.split_columns(table)
+    if not (group := given or next(iter(usual), None)):
+        raise InputError(f"Name the column of {title} that holds the {role}s as `{role}_column`.")
     columns.require(table, [group], title)
     images = [column for column in as_list(options.image_column) if column in table.columns]
     others = table.drop(columns=group)
@@ -99,5 +109,5 @@ def _from_table(
         for line, cell, value in zip(table.index, table[column], table[group], strict=True):
             found = matcher.find(cell)
             if value and len(found) == 1 and groups.setdefault(found[0], value) != value:
-                raise InputError(f"Line {line} of {title} gives '{cell}' a second group.")
+                raise InputError(f"Line {line} of {title} gives '{cell}' a second {role}.")
     return groups, f"'{group}' of {title}"

@@ -3,12 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Container
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from evenhand.trainables.data.options import Options, as_list
-from evenhand.trainables.data.readers.listing import AND, Listing
+from evenhand.trainables.data.readers.listing import AND, Listing, Reading
 from evenhand.trainables.data.spelling import canonical, canonical_value, plain_number, relabelled
 from evenhand.trainables.errors import InputError, some, written
 
@@ -27,6 +27,7 @@ class Labels:
     classes: tuple[str, ...]
     given: np.ndarray  # one for each row of the listing; meaningless where the row is bad
     clean: np.ndarray | None = None
+    positions: dict[str, int] = field(default_factory=dict)  # of each label's canonical spelling
 
 
 def rewrite_labels(listing: Listing, options: Options) -> None:
@@ -60,7 +61,7 @@ def rewrite_labels(listing: Listing, options: Options) -> None:
 def encode_labels(listing: Listing, options: Options) -> Labels:
     listing.flag(listing.rows["label"] == "", "empty label")
     if listing.several and not listing.indicators:
-        _spread_lists(listing)
+        _spread_lists(listing, options)
     if listing.indicators:
         return _indicator_labels(listing, options)
     if options.multilabel:
@@ -68,7 +69,9 @@ def encode_labels(listing: Listing, options: Options) -> Labels:
             "`multilabel` needs a list of label columns, a `label_separator`, or several rows for "
             "an image."
         )
-    return _single_labels(listing, as_list(options.classes) or _classes_found(listing), options)
+    return _single_labels(
+        listing, as_list(options.classes) or _classes_found(listing, options), options
+    )
 
 
 def _indicator_labels(listing: Listing, options: Options) -> Labels:
@@ -120,10 +123,11 @@ def _remaining_class(
     if name is False or multilabel or count < 3 or not large:
         return ""
     name = "none of these" if "other" in map(canonical_value, names) else "other"
-    listing.warn(
-        f"{count:,} rows have no 1, and were taken as a class of their own, '{name}'. Name it "
-        "with `remaining_class`. If they have no label, set `remaining_class: false`, and if the "
-        "columns are findings that can occur together, `multilabel: true`."
+    listing.ask(
+        f"{count:,} rows have no 1 in any label column.",
+        Reading({"remaining_class": name}, "if they are a class of their own"),
+        Reading({"multilabel": True}, "if the columns are findings that can occur together"),
+        Reading({"remaining_class": False}, "if they have no label"),
     )
     listing.keys["remaining_class"] = name
     return name
@@ -144,7 +148,7 @@ def _natural(name: str) -> list[object]:
     return [int(part) if i % 2 else part for i, part in enumerate(parts)]
 
 
-def _classes_found(listing: Listing) -> list[str]:
+def _classes_found(listing: Listing, options: Options) -> list[str]:
     """The classes in natural order, each in its commonest spelling."""
     cells = listing.rows["label"][_deciding(listing)]
     spellings: dict[str, list[str]] = {}
@@ -153,27 +157,40 @@ def _classes_found(listing: Listing) -> list[str]:
     for forms in spellings.values():
         if len(set(forms)) > 1:
             listing.steps.append(f"Took {some(dict.fromkeys(forms))} as one class.")
-    words = [forms[0] for key, forms in spellings.items() if not key.lstrip("-").isdigit()]
-    if 0 < 2 * len(words) < len(spellings):
-        listing.warn(f"Most classes are numbers, but not {some(words)}. Is that a slip?")
-    if joined := [forms[0] for key, forms in spellings.items() if _is_list(key, spellings)]:
-        listing.warn(
-            f"Labels such as '{joined[0]}' were each taken as one class. If they are lists of "
-            "classes, set `label_separator`."
-        )
     classes = sorted((forms[0] for forms in spellings.values()), key=_natural)
-    listing.warn(_unknowns_warning(classes, has_gaps=bool((listing.rows["label"] == "").any())))
+    joined = [
+        (forms[0], mark) for key, forms in spellings.items() if (mark := _joint(key, spellings))
+    ]
+    if joined and options.label_separator is None and not listing.several:
+        listing.ask(
+            f"Labels such as '{joined[0][0]}' look like lists of classes.",
+            Reading({"label_separator": joined[0][1]}, "if an image can have several"),
+            Reading({"label_separator": False}, "if each is one class"),
+        )
+    odd = _no_classes(classes, has_gaps=bool((listing.rows["label"] == "").any()))
+    if odd and not options.classes:
+        listing.ask(
+            f"The label {some(odd)} may mean that an image has no certain label.",
+            Reading(
+                {"relabel": (options.relabel or {}) | dict.fromkeys(odd)}, "to leave those out"
+            ),
+            Reading({"classes": classes}, "if it is a class"),
+        )
     return classes
 
 
-def _is_list(key: str, classes: Container[str]) -> bool:
-    """Whether a label looks like a list: 'Edema|Mass', or 'Edema, Mass' if both are classes."""
-    parts = [part.strip() for part in re.split("," if "," in key else r"(?<=\d) ", key)]
-    return bool(re.search(r"[|;]", key)) or (len(parts) > 1 and all(p in classes for p in parts))
+def _joint(key: str, classes: Container[str]) -> str:
+    """What joins a list such as 'Edema|Mass', or 'Edema, Mass' if both are classes; else ''."""
+    for mark in "|;,+& ":
+        parts = [part.strip() for part in key.split(mark)]
+        known = all(part in classes and (mark != " " or part.isdigit()) for part in parts)
+        if parts[1:] and (known or mark in "|;"):
+            return mark
+    return ""
 
 
-def _unknowns_warning(classes: list[str], has_gaps: bool) -> str:
-    """A warning about the classes that may stand for the lack of a label."""
+def _no_classes(classes: list[str], has_gaps: bool) -> list[str]:
+    """The labels that may stand for the lack of one."""
     values = sorted(int(name) for name in classes if re.fullmatch(r"-?\d{1,9}", name))
     negative = [value for value in values if value < 0]
     # -1 and 1 alone are a usual pair of classes, and -2 to 2 a scale.
@@ -181,14 +198,10 @@ def _unknowns_warning(classes: list[str], has_gaps: bool) -> str:
     codes = [] if scale or (values == [-1, 1] and not has_gaps) else list(map(str, negative))
     if values[1:] and values[-1] in (99, 255, 999, 9999) and values[-2] < 50:
         codes.append(str(values[-1]))
-    codes += [n for n in classes if NO_FINDING.fullmatch(canonical_value(n).replace("_", " "))]
-    if not codes:
-        return ""
-    return (
-        f"The label {some(codes)} often means unknown or uncertain, and was taken as a "
-        "class. If it is one, list the `classes`. If not, `relabel` gives its images another "
-        "label, or none."
-    )
+    words = [name for name in classes if not re.fullmatch(r"[-\d.,|;+& ]+", name)]
+    slips = words * (2 * len(words) < len(classes))  # a word among numbers
+    unsure = [n for n in classes if NO_FINDING.fullmatch(canonical_value(n).replace("_", " "))]
+    return list(dict.fromkeys(codes + slips + unsure))
 
 
 def _check_count(classes: list[str]) -> None:
@@ -213,17 +226,18 @@ def _single_labels(listing: Listing, classes: list[str], options: Options) -> La
     listing.flag(~given.isin(index), problem, rows["label"])
     listing.flag(~clean.isin([*index, ""]), "clean label that is no class", rows["clean"])
     numbers = [keys.map(index).fillna(-1).to_numpy(np.int64) for keys in (given, clean)]
-    return Labels(tuple(classes), numbers[0], numbers[1] if options.clean_label_column else None)
+    return Labels(
+        tuple(classes), numbers[0], numbers[1] if options.clean_label_column else None, index
+    )
 
 
-def _spread_lists(listing: Listing) -> None:
+def _spread_lists(listing: Listing, options: Options) -> None:
     """Turns lists of labels into indicators."""
     rows = listing.rows
     items = rows.assign(label=rows["label"].str.split(AND, regex=False)).explode("label")
     items["label"] = items["label"].str.strip()
     items = items[canonical(items["label"]) != ""]
-    found = Listing(items, steps=listing.steps, warnings=listing.warnings)
-    listing.indicators = _classes_found(found)
+    listing.indicators = _classes_found(replace(listing, rows=items), options)
     _check_count(listing.indicators)
     columns = canonical(items["label"]).map(_positions(listing.indicators)).fillna(-1)
     known = (columns >= 0).to_numpy()

@@ -4,8 +4,10 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from evenhand.trainables.data.options import Options
+from evenhand.trainables.data.readers.files.formats import why_unread
 from evenhand.trainables.data.readers.files.tree import Tree
 from evenhand.trainables.data.readers.folders.class_folders import (
     CONTAINER,
@@ -13,13 +15,24 @@ from evenhand.trainables.data.readers.folders.class_folders import (
     list_class_folders,
 )
 from evenhand.trainables.data.readers.folders.selection import Selection
-from evenhand.trainables.data.readers.listing import Listing
+from evenhand.trainables.data.readers.listing import Listing, Reading
 from evenhand.trainables.data.readers.named.downloads import DOWNLOADS, Download
 from evenhand.trainables.data.readers.tables import columns, table_files
 from evenhand.trainables.data.readers.tables.label_table import TableReader
+from evenhand.trainables.data.spelling import canonical
 from evenhand.trainables.errors import InputError, some
 
-TABLE_KEYS = ("image_column", "label_column", "split_column", "clean_label_column", "row_per")
+TABLE_KEYS = (
+    "image_column",
+    "label_column",
+    "split_column",
+    "clean_label_column",
+    "row_per",
+    "image_pattern",
+    "raters",
+    "votes",
+    "sheet",
+)
 
 
 def list_images(tree: Tree, options: Options) -> tuple[Listing, Options]:
@@ -30,12 +43,10 @@ def list_images(tree: Tree, options: Options) -> tuple[Listing, Options]:
     selection = Selection(tree, options)
     tables = given or table_files.find_tables(selection, options)
     listing = _list(selection, tables, options)
-    if given:
-        listing.warn(table_files.other_splits_warning(list(given.values())))
-    elif tables:
-        if all(map(tree.path, tables.values())):
-            listing.keys["labels"] = table_files.located(tree, tables.get("") or tables)
-        listing.warn(_ignored_folders_warning(listing))
+    if tables and not given and all(map(tree.path, tables.values())):
+        listing.keys["labels"] = table_files.located(tree, tables.get("") or tables)
+    if listing.guessed_labels and not (listing.indicators or options.raters or options.votes):
+        _ask_about_folders(listing, offer=not given)
     return listing, options
 
 
@@ -78,15 +89,18 @@ def _list_download(
 def _list(selection: Selection, tables: dict[str, str], options: Options) -> Listing:
     tree = selection.tree
     if not tree.images:
-        raise InputError(f"There are no images in {tree.place}. Give their place as `images`.")
+        unread = (f"'{name}' {why}." for name in tree.other_files if (why := why_unread(name)))
+        advice = next(unread, "Give their place as `images`.")
+        raise InputError(f"There are no images to read in {tree.place}. {advice}")
     if tables:
         listing = _list_tables(selection, tables, options)
     else:
         for key in TABLE_KEYS:
-            if getattr(options, key) and not options.name:
+            if getattr(options, key) and not (options.name or options.split_table):
                 raise InputError(f"`{key}` needs a table: give it as `labels`.")
         listing = list_class_folders(selection, options)
     selection.record(listing)
+    listing.tables = list(tables.values())
     tree.images = selection.kept
     return listing
 
@@ -107,19 +121,25 @@ def _list_tables(selection: Selection, tables: dict[str, str], options: Options)
     return listing
 
 
-def _ignored_folders_warning(listing: Listing) -> str:
-    """A warning if the folders may be the classes, and the table only holds facts such as sex."""
-    column, rows = listing.keys["label_column"], listing.rows
-    if not listing.guessed_labels or listing.indicators or columns.named([column], columns.LABEL):
-        return ""
-    paths = folder_paths(list(filter(None, rows["file"])))
-    outer = rows["file"].map(lambda file: "".join(paths.get(file.rpartition("/")[0], [])[:1]))
-    names = sorted(set(outer) - {""})
-    if len(names) < 2 or any(CONTAINER.search(name) or re.search(r"\d", name) for name in names):
-        return ""
-    if (rows["label"].groupby(outer).nunique() == 1).all():
-        return ""
-    return (
-        f"The labels are the table's '{column}', and not the folders {some(names, 4)}. If "
-        "the folders are the classes, set `class_folder: first`. If not, set `label_column`."
-    )
+def _ask_about_folders(listing: Listing, offer: bool) -> None:
+    """The folders may be the classes, and the table only hold facts such as sex, or be stale."""
+    column, rows = listing.keys["label_column"], listing.rows[listing.rows["file"] != ""]
+    paths = folder_paths(list(rows["file"]))
+    outer = rows["file"].map(lambda file: "".join(paths[file.rpartition("/")[0]][:1]))
+    names, labels = sorted(set(outer) - {""}), canonical(rows["label"])
+    if len(names) < 2 or listing.keys.get("row_per") == "folder":
+        return
+    if set(canonical(pd.Series(names))) <= set(labels):
+        differing = int(((canonical(outer) != labels) & (outer != "") & (labels != "")).sum())
+    elif offer and not any(CONTAINER.search(name) or re.search(r"\d", name) for name in names):
+        mixed = not columns.named([column], columns.LABEL)
+        differing = int((labels.groupby(outer).transform("nunique") > 1).sum()) * mixed
+    else:
+        return
+    if differing:
+        listing.ask(
+            f"The table's '{column}' and the folders {some(names, 4)} disagree on the labels of "
+            f"{differing:,} images.",
+            Reading({"label_column": column}, "if the table is right"),
+            *[Reading({"class_folder": "first"}, "if the folders are the classes")] * offer,
+        )

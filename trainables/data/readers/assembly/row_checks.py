@@ -9,8 +9,9 @@ from evenhand.trainables.data.options import Options
 from evenhand.trainables.data.readers.assembly.labels import NO_ONE, ONLY_IN_TEST, is_many
 from evenhand.trainables.data.readers.files.split_words import split_folders, split_named
 from evenhand.trainables.data.readers.files.tree import shared_folder
-from evenhand.trainables.data.readers.listing import AND, Listing
-from evenhand.trainables.data.readers.tables.label_table import NOT_A_FLAG
+from evenhand.trainables.data.readers.listing import AND, Listing, Reading
+from evenhand.trainables.data.readers.tables import columns
+from evenhand.trainables.data.readers.tables.label_table import NOT_A_FLAG, OTHER_VALUES
 from evenhand.trainables.data.spelling import canonical
 from evenhand.trainables.errors import InputError, some
 
@@ -18,9 +19,10 @@ DISPUTED = "duplicate row with another label, group or split"
 MUCH = 0.1  # `skip_bad` is not suggested if a class would lose a larger share
 REMEDIES = {
     NO_ONE: "If the rows without a 1 are a class, name it, as in `remaining_class: other`.",
-    NOT_A_FLAG: "`relabel` says what other values mean, as in `relabel: {-1: 0, '': 0}`.",
+    NOT_A_FLAG: OTHER_VALUES,
     "empty label": "If an empty label stands for a class, name it, as in `relabel: {'': normal}`.",
-    DISPUTED: "If each row is one of an image's findings, set `multilabel: true`.",
+    DISPUTED: "If each row is one of an image's findings, set `multilabel: true`. If it is one "
+    "rater's label, name the rater's column as `raters`.",
     ONLY_IN_TEST: "If a label is right although training lacks it, list all the `classes`.",
     "unknown split": "Say what other words mean, as in `split_names: {extra: train}`.",
 }
@@ -98,13 +100,19 @@ def merge_repeats(listing: Listing, options: Options) -> Options:
     listing.flag(differ(repeated["split"]) | differ(canonical(repeated["group"])), DISPUTED)
     mixed = differ(repeated["label"] if listing.indicators else canonical(repeated["label"]))
     count = rows["file"][mixed].nunique()
-    if options.multilabel is None and options.skip_bad and is_many(count, rows["file"].nunique()):
-        listing.warn(
-            f"{count:,} images have rows with different labels. They were taken as findings that "
-            f"occur together, since skipping them would lose {listing.by_class(mixed)}. If the "
-            "rows are readers who disagree, keep one row for each image."
+    many = is_many(count, rows["file"].nunique()) and not listing.indicators
+    raters = _rater_columns(listing, repeated) if many else []
+    if (
+        options.multilabel is None
+        and (raters or options.skip_bad)
+        and is_many(count, rows["file"].nunique())
+    ):
+        listing.ask(
+            f"{count:,} images have rows with different labels.",
+            *(Reading({"raters": column}, "if each row is one rater's label") for column in raters),
+            Reading({"multilabel": True}, "if each row is one of an image's findings"),
         )
-        options = replace(options, multilabel=True)
+        options = replace(options, multilabel=options.skip_bad or None)
     if options.multilabel:
         good = mixed & (rows["problem"] == "")
         join = _any_bits if listing.indicators else lambda cells: AND.join(filter(None, cells))
@@ -121,6 +129,16 @@ def merge_repeats(listing: Listing, options: Options) -> Options:
         )
         listing.drop(again)
     return options
+
+
+def _rater_columns(listing: Listing, repeated: pd.DataFrame) -> list[str]:
+    """The columns that tell an image's rows apart, and have few values or a rater's name."""
+    if listing.table is None:
+        return []
+    table = listing.table.drop(columns=listing.keys["label_column"]).loc[repeated["where"]]
+    files, usual = repeated["file"].to_numpy(), columns.named(table, columns.RATER)
+    fitting = [c for c in table if table[c].groupby(files).nunique().mean() > 1.5]
+    return [c for c in fitting if c in usual] or [c for c in fitting if table[c].nunique() <= 20]
 
 
 def _any_bits(labels: pd.Series) -> str:

@@ -13,6 +13,21 @@ UNREAD_SUFFIXES = (
     *(".avif", ".heic", ".heif", ".jxl", ".dng", ".cr2", ".nef", ".raw", ".npy", ".mat"),
     *(".nii", ".nii.gz", ".nrrd", ".mha", ".mhd", ".svs", ".ndpi", ".czi", ".dcm.gz"),
 )
+# Files that may hold images, and what to do about each kind.
+CONTAINERS = {
+    (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".7z", ".rar", ".zip", ".z01", ".001"): (
+        "is an archive that Evenhand does not open. Unpack it"
+    ),
+    (".npy",): (
+        "is a single NumPy array. Save the arrays as one .npz file, with "
+        "np.savez('data.npz', images=images, labels=labels)"
+    ),
+    (".npz",): "is read only if it is itself given as the data",
+    (".h5", ".hdf5", ".mat", ".tfrecord", ".tfrecords", ".tfrec", ".arrow", ".mdb", ".pkl"): (
+        "is in a format that Evenhand does not read. Save its images as PNG files or as an .npz"
+    ),
+    UNREAD_SUFFIXES: "is in an image format that Evenhand does not read. Convert it to PNG",
+}
 # These files are never opened: notes, backups and unfinished downloads.
 OTHER_SUFFIXES = (
     *(".txt", ".csv", ".tsv", ".json", ".jsonl", ".xml", ".yaml", ".md", ".html", ".py", ".pyc"),
@@ -49,3 +64,8 @@ def is_dicom(name: str, data: bytes) -> bool:
 def without_suffix(name: str) -> str:
     known = name.lower().endswith(IMAGE_SUFFIXES + SHARED_SUFFIXES)
     return name.rpartition(".")[0] if known else name
+
+
+def why_unread(name: str) -> str:
+    """What to say of a file that may hold images and is not read; '' for any other file."""
+    return next((why for kind, why in CONTAINERS.items() if name.lower().endswith(kind)), "")

@@ -29,7 +29,7 @@ class Matcher:
 
     def __init__(self, names: Sequence[str], spare: Container[str] = (), moved: str = "") -> None:
         """`spare` files lose ties. The regex `moved` is cut from cells that match nothing."""
-        self._names, self._spare, self._moved = names, spare, moved
+        self.names, self._spare, self._moved = names, spare, moved
         self._shared = shared_folder(names)
         self._by_depth: dict[int, dict[str, list[str]]] = {}
 
@@ -81,7 +81,7 @@ class Matcher:
         depth = len(parts)
         if depth not in self._by_depth:
             index = self._by_depth[depth] = defaultdict(list)
-            for name in self._names:
+            for name in self.names:
                 index["/".join(_parts(name.removeprefix(self._shared))[-depth:])].append(name)
         return self._by_depth[depth].get("/".join(parts), [])[:MANY]
 

@@ -1,4 +1,4 @@
-"""The files in folders and zips, seen as one tree."""
+"""The files in folders, zips and Parquet files, seen as one tree."""
 
 import os
 import posixpath
@@ -9,14 +9,16 @@ import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from evenhand.trainables.data.readers.files import formats
-from evenhand.trainables.data.tables import HeaderTest, read_table
+from evenhand.trainables.data.readers.files.packed import Packed
+from evenhand.trainables.data.table_formats import Row
+from evenhand.trainables.data.tables import as_frame, read_sheets
 from evenhand.trainables.errors import InputError
 
 MAX_FILES = 2_000_000
@@ -25,6 +27,7 @@ MAX_UNPACKED_BYTES = 1 << 40
 HIDDEN = re.compile(r"(^|/)(\.(?!\.?/)|~\$|__MACOSX(/|$)|Thumbs\.db$|desktop\.ini$)")
 # Pictures that Evenhand writes. They lie among the data if it was run in the data's folder.
 OWN_SHEET = re.compile(r"(^|/)(results/samples/[0-9a-f]{8}|labels_to_review/[^/]+)\.png$")
+Holder = Path | zipfile.ZipFile | Packed
 
 
 def shared_folder(names: Iterable[str]) -> str:
@@ -57,11 +60,13 @@ def stamp(path: Path) -> str:
 class Tree(ExitStack):
     """Files by relative path. A zip counts as a folder of its name, and is never unpacked."""
 
-    def __init__(self, roots: Sequence[Path]) -> None:
+    def __init__(self, roots: Sequence[Path], earlier_rules: bool = False) -> None:
         super().__init__()
-        self.place = " and ".join(map(str, roots))
+        self.earlier_rules = earlier_rules
+        self.place = " and ".join(map(str, roots[:3])) + " and others" * bool(roots[3:])
         # The folder or zip that holds each file, and the file's name there.
-        self._files: dict[str, tuple[Path | zipfile.ZipFile, str]] = {}
+        self._files: dict[str, tuple[Holder, str]] = {}
+        self._sheets: dict[str, dict[str, list[Row]]] = {}
         self._lock = threading.Lock()
         above = shared_folder(root.as_posix() for root in roots)
         for root in roots:
@@ -83,6 +88,9 @@ class Tree(ExitStack):
         if isinstance(holder, Path):
             _check_size((holder / member).stat().st_size)
             return (holder / member).read_bytes()
+        if isinstance(holder, Packed):
+            with self._lock:
+                return holder.read(member)
         _check_size(holder.getinfo(member).file_size)
         with self._lock, holder.open(member) as file:
             return file.read(MAX_FILE_BYTES)
@@ -111,30 +119,42 @@ class Tree(ExitStack):
         holder, member = self._files[name]
         if isinstance(holder, Path):
             return stamp(holder / member) if (holder / member).exists() else "gone"
+        if isinstance(holder, Packed):
+            return f"{stamp(Path(holder.filename))}:{member}"
         info = holder.getinfo(member)
         return f"{holder.filename}:{member}:{info.file_size}:{info.CRC}"
 
-    def table(
-        self, name: str, expected: Sequence[str], is_data: HeaderTest | None = None
-    ) -> pd.DataFrame:
-        """Reads a table of this tree, or the table at an absolute path."""
+    def table(self, name: str, expected: Sequence[str] = ()) -> pd.DataFrame:
+        """The longest sheet of a table of this tree, or of the table at an absolute path."""
+        return as_frame(
+            self.path(name) or name, next(iter(self.sheets(name).values()), []), expected
+        )
+
+    def sheets(self, name: str) -> dict[str, list[Row]]:
+        if name not in self._sheets:
+            self._sheets[name] = self._read_sheets(name)
+        return self._sheets[name]
+
+    def _read_sheets(self, name: str) -> dict[str, list[Row]]:
         if path := self.path(name):
-            return read_table(path, expected, is_data)
+            return read_sheets(path, not self.earlier_rules)
         archive, member = self._files[name]
         assert isinstance(archive, zipfile.ZipFile)
         with tempfile.TemporaryDirectory() as folder:
-            copy = Path(folder) / f"table{Path(member).suffix}"
+            copy = Path(folder) / f"table{''.join(Path(member).suffixes[-2:])}"
             try:
                 copy.write_bytes(self.read(name))
-                return read_table(copy, expected, is_data)
+                return read_sheets(copy, not self.earlier_rules)
             except (ValueError, RuntimeError, zipfile.BadZipFile) as error:
                 message = str(error).replace(str(copy), member)
                 raise InputError(f"In {archive.filename}: {message}") from None
 
     def _is_image(self, name: str) -> bool:
+        holder, member = self._files[name]
+        if isinstance(holder, Packed):
+            return True
         if name.lower().endswith(formats.IMAGE_SUFFIXES + formats.OTHER_SUFFIXES):
             return formats.is_image(name)
-        holder, member = self._files[name]
         try:
             if isinstance(holder, Path) and not (holder / member).is_file():
                 return False
@@ -144,8 +164,16 @@ class Tree(ExitStack):
         except (OSError, RuntimeError, zipfile.BadZipFile, zlib.error):
             return False
 
-    def _add(self, name: str, holder: Path | zipfile.ZipFile, member: str) -> None:
+    def _add(self, name: str, holder: Holder, member: str) -> None:
         self._files.setdefault(name, (holder, member))
+        if (
+            isinstance(holder, Path)
+            and name.lower().endswith(".parquet")
+            and not self.earlier_rules
+        ):
+            packed = self.enter_context(closing(Packed(holder / member)))
+            for each in packed.members:
+                self._add(posixpath.join(posixpath.dirname(name), each), packed, each)
         if len(self._files) > MAX_FILES:
             raise InputError(f"{self.place} holds more than {MAX_FILES:,} files, the limit.")
 

@@ -6,11 +6,9 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from evenhand.trainables.data.options import Options, as_list
-from evenhand.trainables.data.readers.files.formats import UNREAD_SUFFIXES
-from evenhand.trainables.data.readers.files.patterns import fitting
+from evenhand.trainables.data.options import Options
 from evenhand.trainables.data.readers.files.split_words import split_folders, split_named
-from evenhand.trainables.data.readers.files.tree import Tree, shared_folder
+from evenhand.trainables.data.readers.files.tree import shared_folder
 from evenhand.trainables.data.readers.folders.selection import Selection
 from evenhand.trainables.data.readers.listing import (
     CLASSES_SHOWN,
@@ -33,7 +31,6 @@ VIEW = re.compile(
     r"|(?:fe)?males|ct|mri?|us|x-?ray",
     re.IGNORECASE,
 )
-NO_SAMPLE = re.compile(r"readme|licen[cs]e|dicomdir|dirfile|version|lockfile|.*sums?", re.I)
 
 
 def folder_paths(images: Sequence[str]) -> dict[str, list[str]]:
@@ -68,7 +65,7 @@ def list_class_folders(selection: Selection, options: Options) -> Listing:
         f"Read {len(labels):,} images, with their folders as classes, in {tree.place}."
     )
     if options.class_folder is None and not options.monica_splits:
-        listing.take(_class_level(paths, Counter(folders), tree.place))
+        listing.take(_class_level(paths, Counter(folders), tree.place, listing))
     listing.flag(listing.rows["label"] == "", "image outside any class folder")
     classes = set(labels) - {""}
     for part in selection.parts:
@@ -76,11 +73,12 @@ def list_class_folders(selection: Selection, options: Options) -> Listing:
             f"Left out {len(part.files):,} images, such as '{part.files[0]}', as {part.what}: "
             f"{_by_folder(part.files, classes)}."
         )
-    _report_other_files(listing, tree, classes, options)
     return listing
 
 
-def _class_level(paths: dict[str, list[str]], sizes: Counter[str], place: str) -> Reading:
+def _class_level(
+    paths: dict[str, list[str]], sizes: Counter[str], place: str, listing: Listing
+) -> Reading:
     """Takes the outer folders as the classes, or asks the user if the inner ones could be."""
     inner: dict[str, set[str]] = defaultdict(set)
     images: Counter[str] = Counter()
@@ -117,13 +115,13 @@ def _class_level(paths: dict[str, list[str]], sizes: Counter[str], place: str) -
         if dwarfed or CONTAINER.search(largest) or all(map(ASIDE.fullmatch, others)):
             only = Reading({"include": _pattern(largest, paths)}, last.when)
             return choose([only, first], f"{doubt}'{largest}' may wrap them.")
-    warning = (
+    listing.warn(
         f"Class folders hold further folders, such as "
         f"'{min(folder for folder in paths if len(paths[folder]) > 1)}'. The outer one was taken "
         "as the class. Set `class_folder: last` if it is the inner one, and `group_pattern` "
         "if the others are patients."
     )
-    return Reading(first.keys, warning=warning)
+    return first
 
 
 def _pattern(outer: str, paths: dict[str, list[str]]) -> list[str]:
@@ -145,20 +143,3 @@ def _by_folder(files: Sequence[str], classes: set[str]) -> str:
         counts[next((part for part in parts if part in classes), parts[0])] += count
     listed = [f"{n:,} in '{name}'" if name else f"{n:,} loose" for name, n in counts.most_common()]
     return ", ".join(listed[:CLASSES_SHOWN]) + ", …" * (len(listed) > CLASSES_SHOWN)
-
-
-def _report_other_files(listing: Listing, tree: Tree, classes: set[str], options: Options) -> None:
-    if others := tree.other_files:
-        listing.steps.append(f"Left out the files that are not images: {some(others, 3)}.")
-    excluded = fitting(as_list(options.exclude))
-    if unread := [n for n in others if "/" in n and not excluded(n) and _may_be_image(n)]:
-        listing.warn(
-            f"{len(unread):,} files, such as '{unread[0]}', may be images in a format that is not "
-            f"read: {_by_folder(unread, classes)}. Convert them to PNG, or name them as `exclude`."
-        )
-
-
-def _may_be_image(path: str) -> bool:
-    name = posixpath.basename(path)
-    bare = not posixpath.splitext(name)[1][1:2].isalpha() and not NO_SAMPLE.fullmatch(name)
-    return bare or name.lower().endswith(UNREAD_SUFFIXES)

@@ -1,28 +1,31 @@
-"""Images in NumPy's .npz files, as MedMNIST saves them."""
+"""Images or embeddings in NumPy's .npz files, as MedMNIST saves them."""
 
 import io
 import math
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, BinaryIO
 
 import numpy as np
+import pandas as pd
 from PIL import Image
 
+from evenhand.trainables.data.dataset import EMBEDDING_BYTES
 from evenhand.trainables.data.options import SPLITS
 from evenhand.trainables.data.readers.files.tree import check_unpacked_size, stamp
 from evenhand.trainables.data.readers.listing import Listing, new_rows
 from evenhand.trainables.data.readers.pixels.cache import cached_pixels
-from evenhand.trainables.data.readers.pixels.decoding import BATCH_BYTES, Decoded, progress
-from evenhand.trainables.data.readers.pixels.image import MAX_PIXELS, fit
+from evenhand.trainables.data.readers.pixels.decoding import BATCH_BYTES, RULES, Decoded, progress
+from evenhand.trainables.data.readers.pixels.image import MAX_PIXELS, MAX_SIDE, fit
 from evenhand.trainables.data.readers.pixels.scaling import SCALED, common_window, to_bytes
-from evenhand.trainables.data.tables import MAX_BYTES, MAX_ROWS
+from evenhand.trainables.data.table_formats import MAX_BYTES, MAX_ROWS
 from evenhand.trainables.errors import InputError, some
 
 IN_MEMORY_BYTES = 256 << 20
+KINDS = ("images", "embeddings", "features")
 
 
 def read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
@@ -52,10 +55,13 @@ class Npz:
     def __init__(self, path: Path, archive: zipfile.ZipFile) -> None:
         self.path, self._archive = path, archive
         self._keys = [name.removesuffix(".npy") for name in archive.namelist()]
-        self.splits = [split for split in SPLITS if f"{split}_images" in self._keys] or [""]
+        ends = {key.rpartition("_")[2] for key in self._keys}
+        self._kind = next((kind for kind in KINDS if kind in ends), "images")
+        self.splits = [split for split in SPLITS if f"{split}_{self._kind}" in self._keys] or [""]
+        self._read: set[str] = set()
 
     def listing(self) -> Listing:
-        arrays = [self._labels(split) for split in self.splits]
+        arrays = [self._column(split, "labels") for split in self.splits]
         if len({array.shape[1:] for array in arrays}) > 1:
             raise InputError(f"The splits of {self.path} differ in their number of label columns.")
         labels = np.concatenate(arrays)
@@ -71,21 +77,53 @@ class Npz:
         splits = np.repeat(self.splits, [len(array) for array in arrays])
         texts = labels.ravel().astype(str).tolist()
         rows = new_rows(name=names, file=names, label=texts, split=splits.tolist())
-        return Listing(rows, indicators, [f"Read {len(rows):,} images from {self.path.name}."])
+        listing = Listing(rows, indicators, [f"Read {len(rows):,} images from {self.path.name}."])
+        if columns := {name: self._joined(name) for name in self._other_columns()}:
+            rows["where"] = names
+            listing.table = pd.DataFrame(columns, names, dtype=str)
+        if unused := [key for key in self._keys if key not in self._read]:
+            listing.steps.append(f"Not used: the arrays {some(unused)}.")
+        if lost := [key for key in unused if key.endswith(f"_{self._kind}")]:
+            listing.ask(
+                f"The arrays {some(lost)} are in no split. Name them train_, val_ or test_."
+            )
+        return listing
+
+    def _other_columns(self) -> Iterator[str]:
+        """Arrays such as `patient_id`, which have one plain value for each image."""
+        prefix = f"{self.splits[0]}_".lstrip("_")
+        for name in (key.removeprefix(prefix) for key in self._keys if key.startswith(prefix)):
+            if name not in (self._kind, "labels"):
+                with suppress(InputError):
+                    if all(self._column(split, name).ndim == 1 for split in self.splits):
+                        yield name
+
+    def _joined(self, name: str) -> list[str]:
+        return np.concatenate([self._column(s, name).astype(str) for s in self.splits]).tolist()
 
     def image_shape(self, split: str) -> tuple[int, int, int]:
         """Height, width and the channels once decoded."""
         _, height, width, channels = self._layout(split)[0]
-        return height, width, 1 if channels == 1 else 3
+        return height, width, EMBEDDING_BYTES if not channels else 1 if channels == 1 else 3
 
     def decode(self, splits: Sequence[str], preprocessing: Mapping[str, Any]) -> Decoded:
         names = self._names(splits)
         shape = (len(names), *preprocessing["size"], preprocessing["channels"])
 
+        if (own := self.image_shape(splits[0])) != shape[1:] and EMBEDDING_BYTES in (
+            own[2],
+            shape[3],
+        ):
+            raise InputError(
+                f"{self.path} holds {_described(own)}, where {_described(shape[1:])} are needed."
+            )
+
         def write(file: BinaryIO) -> int:
             scaled = 0
             with progress(len(names)) as bar:
                 for batch in (batch for split in splits for batch in self._batches(split)):
+                    if batch.ndim == 2:
+                        batch = _embedded(batch, self.path)
                     scaled += len(batch) * (batch.dtype != np.uint8)
                     if batch.dtype != np.uint8 or batch.shape[1:] != shape[1:]:
                         batch = np.stack([_fit(image, preprocessing) for image in batch])
@@ -94,7 +132,7 @@ class Npz:
             return scaled
 
         if math.prod(shape) > IN_MEMORY_BYTES:
-            key = f"{stamp(self.path)} {splits} {preprocessing.get('window')}"
+            key = f"{stamp(self.path)} {splits} {[preprocessing.get(key) for key in RULES]}"
             pixels, scaled = cached_pixels(key, shape, write)
         else:
             memory = io.BytesIO()
@@ -109,6 +147,7 @@ class Npz:
                 f"{self.path} has no array '{key}', only {some(self._keys)}. It needs train_images "
                 "and train_labels, and the same for val and test; or just images and labels."
             )
+        self._read.add(key)
         return self._archive.open(f"{key}.npy")
 
     def _names(self, splits: Sequence[str]) -> list[str]:
@@ -118,9 +157,11 @@ class Npz:
         return [f"{split}_{row}" for split, count in counts.items() for row in range(count)]
 
     def _layout(self, split: str) -> tuple[tuple[int, ...], bool]:
-        """(N, H, W, C), and whether the file has the channels first."""
-        with self._open(split, "images") as file:
+        """(N, H, W, C), or (N, 1, D, 0) for embeddings, and whether the channels come first."""
+        with self._open(split, self._kind) as file:
             shape, _, dtype = read_header(file)
+        if len(shape) == 2 and dtype.kind == "f" and 0 < shape[1] <= MAX_SIDE:
+            return (shape[0], 1, shape[1], 0), False
         layout = (*shape, 1) if len(shape) == 3 else shape
         first = len(layout) == 4 and layout[3] not in (1, 3, 4) and layout[1] in (1, 3)
         if first:
@@ -128,7 +169,8 @@ class Npz:
         if len(layout) != 4 or layout[3] not in (1, 3, 4) or dtype.kind not in "buif":
             raise InputError(
                 f"{self.path} holds images of shape {shape} and type {dtype}. They must be "
-                "numbers shaped (N, H, W) or (N, H, W, 3): volumes are not supported."
+                "numbers shaped (N, H, W) or (N, H, W, 3), or embeddings of floats shaped "
+                "(N, D): volumes are not supported."
             )
         if not 0 < layout[1] * layout[2] <= MAX_PIXELS:
             raise InputError(f"The images of {self.path} must have 1 to {MAX_PIXELS:,} pixels.")
@@ -136,7 +178,7 @@ class Npz:
 
     def _batches(self, split: str) -> Iterator[np.ndarray]:
         channels_first = self._layout(split)[1]
-        with self._open(split, "images") as file:
+        with self._open(split, self._kind) as file:
             (count, *shape), fortran, dtype = read_header(file)
             image_bytes = math.prod(shape) * dtype.itemsize
             # In Fortran's order every image is spread over the whole file.
@@ -148,9 +190,9 @@ class Npz:
                 batch = batch[..., None] if batch.ndim == 3 else batch
                 yield np.moveaxis(batch, 1, -1) if channels_first else batch
 
-    def _labels(self, split: str) -> np.ndarray:
+    def _column(self, split: str, name: str) -> np.ndarray:
         count = self._layout(split)[0][0]
-        with self._open(split, "labels") as file:
+        with self._open(split, name) as file:
             shape, _, dtype = read_header(file)
             if dtype.hasobject:
                 raise InputError(f"{self.path} holds pickled labels. Save numbers or plain text.")
@@ -164,6 +206,16 @@ class Npz:
             file.seek(0)
             labels = np.lib.format.read_array(file, allow_pickle=False)
         return labels[:, 0] if shape[1:] == (1,) else labels
+
+
+def _embedded(values: np.ndarray, path: Path) -> np.ndarray:
+    if not np.isfinite(floats := values.astype("<f4", order="C")).all():
+        raise InputError(f"{path} holds embeddings that are not finite.")
+    return floats[:, None, :, None].view(np.uint8)
+
+
+def _described(shape: Sequence[int]) -> str:
+    return f"embeddings of {shape[1]:,} numbers" if shape[2] == EMBEDDING_BYTES else "images"
 
 
 def _fit(values: np.ndarray, preprocessing: Mapping[str, Any]) -> np.ndarray:

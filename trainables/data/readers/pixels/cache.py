@@ -12,7 +12,7 @@ import numpy as np
 from evenhand.trainables import disk_cache
 from evenhand.trainables.errors import InputError
 
-VERSION = 1  # raise it whenever the same files would decode to other pixels
+VERSION = 2  # raise it whenever the same files would decode to other pixels
 PIXELS, NOTES = "pixels.uint8", "notes.json"
 
 

@@ -25,6 +25,7 @@ from evenhand.trainables.errors import InputError
 DEFAULT_SIZE = 64
 THREADS = min(16, os.cpu_count() or 1)
 BATCH_BYTES = 16 << 20
+RULES = ("window", "display_tags", "earlier_rules")  # what decides the pixels, besides their shape
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def stored_side(tree: Tree, names: Sequence[str]) -> int:
 
 def decode_files(tree: Tree, names: Sequence[str], preprocessing: Mapping[str, Any]) -> Decoded:
     shape = (*preprocessing["size"], preprocessing["channels"])
-    rules = [preprocessing.get("window"), preprocessing.get("display_tags", True)]
+    rules = [preprocessing.get(key) for key in RULES]
     key = hashlib.sha256(json.dumps(rules).encode())
     for name in names:
         key.update(os.fsencode(f"{name}:{tree.stamp(name)}\n"))

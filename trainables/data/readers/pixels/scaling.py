@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 SCALED, WINDOWED, PADDED, KEPT, INVERTED = "scaled", "windowed", "padded", "kept", "inverted"
-# What `display_tags` does, as sentences about a number of images.
+FOURTH = "fourth"
+# What was done, as sentences about a number of images.
 TREATMENTS = {
+    FOURTH: "Left out the fourth channel of {} images. It is too faint to be their transparency.",
     WINDOWED: "Showed {} DICOM images through the window stored in each (`window` sets another).",
     PADDED: "Made the padding of {} DICOM images black, and left it out of their range.",
     KEPT: "Kept the brightness of {} DICOM images of at most 8 bits or with a palette.",

@@ -1,7 +1,9 @@
 """What a table's columns hold, by their names and their cells."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import pandas as pd
 
@@ -11,9 +13,9 @@ from evenhand.trainables.data.readers.files.split_words import (
     split_in_cell,
     split_named,
 )
-from evenhand.trainables.data.readers.listing import Reading
+from evenhand.trainables.data.readers.listing import Reading, question
 from evenhand.trainables.data.spelling import plain_number
-from evenhand.trainables.errors import InputError, some, unknown, written
+from evenhand.trainables.errors import InputError, some, unknown
 
 # Patterns for a column's name, in lower case and without spaces or marks.
 LABEL = r"(finding|class)?labels?|class(name|id)?|dx|diagnosis|level|grade|target|category|y"
@@ -22,6 +24,10 @@ SPLIT = r"split|set|subset|partition|fold|usage|phase"
 AXIS = r"(?:bbox|box|center|centre|c)?{}(?:[012]|min|max|coord|center|centre|pos)?"
 EXTENT = r"(bbox|box)?(w|h|z|width|height|radius)"
 ATTRIBUTE = r"(patient)?(sex|gender)|(is)?(male|female)|laterality|side|view|fold|annotator|reader"
+RATER = (
+    r".*(rater|reader|expert|annotator|grader|observer|reviewer|labell?er|pathologist|radiologist"
+    r"|doctor|clinician|worker).*|(r|dr|rad|path|obs|label|grade|opinion)(\d+|[a-e])"
+)
 FLAGS = {"1": "1", "true": "1", "yes": "1", "0": "0", "false": "0", "no": "0"}
 FEW_VALUES = 10
 MOSTLY = 0.9
@@ -78,14 +84,60 @@ def label_readings(unused: pd.DataFrame, lists: bool) -> list[Reading]:
     if len(left) == 1:
         emptied = set(named(unused, LABEL)) - set(filled)  # an export that lost its labels
         sure = not emptied and (lists or not _is_no_label(table[left[0]]))
-        return [Reading({"label_column": left[0]}, such_as(table[left[0]]) * (not sure), sure=sure)]
+        only = Reading({"label_column": left[0]}, such_as(table[left[0]]), sure=sure)
+        doubt = question(f"'{left[0]}' is the only column left, but is seldom a label.", only)
+        return [replace(only, doubt=doubt * bool(named(left, ATTRIBUTE)))]
     marks = [c for c in left if not usual and _flag_share(table[c]) >= MOSTLY]
     classes = [c for c in marks if c not in named(table, ATTRIBUTE) and not _names_split(c)]
+    raters = rater_readings(table[named(left, RATER)])
     if left and classes == left:
-        return [Reading({"label_column": left})]
-    together = [Reading({"label_column": classes}, "if each is a class")] * (len(classes) > 1)
-    singles = usual or left or filled
-    return together + [Reading({"label_column": c}, such_as(table[c]), sure=False) for c in singles]
+        together = Reading({"label_column": left}, "if each is a class")
+        doubt = question(f"The columns {some(left)} may be raters.", *raters, together)
+        return [replace(together, doubt=doubt * bool(raters))]
+    classes = [c for c in classes if flags(table[c]).isin(["0", "1", "-1", "-1.0", ""]).all()]
+    classes = [c for c in classes if table[c].nunique() > 1 and not named([c], RATER)]
+    several = [Reading({"label_column": classes}, "if each is a class")] * (len(classes) > 1)
+    singles = usual or [c for c in left if _could_be_classes(table[c])] or left or filled
+    singles.sort(key=lambda c: c in named(table, f"{ATTRIBUTE}|{RATER}"))
+    offers = [Reading({"label_column": c}, such_as(table[c])) for c in singles]
+    counts = [] if usual else opinion_readings(table[[c for c in left if c in singles]])
+    offers = (raters or counts) * (not usual) + several + offers
+    return [replace(each, sure=False) for each in offers]
+
+
+def rater_readings(table: pd.DataFrame) -> list[Reading]:
+    """Proposes `raters` for each set of these columns whose names differ only in a number."""
+    families = defaultdict(list)
+    for column in table:
+        families[re.sub(r"\d+|(?<=[ _])\w$", "", column.lower())].append(column)
+    sets = [each for each in families.values() if len(each) > 1] or [list(table)]
+    return [
+        Reading({"raters": each}, "if each is one rater's label")
+        for each in sorted(sets, key=len, reverse=True)
+        if len(each) > 1
+    ]
+
+
+def opinion_readings(table: pd.DataFrame) -> list[Reading]:
+    """Proposes `raters` for columns that mostly agree, and `votes` for counts with equal sums."""
+    if table.shape[1] < 2 or table.empty:
+        return []
+    counts = table.replace("", "0").apply(pd.to_numeric, errors="coerce")
+    whole = (counts >= 0).all(axis=None) and (counts % 1 == 0).all(axis=None)
+    sums = counts.sum(axis=1)
+    if whole and sums.min() > 0 and (sums == sums.mode()[0]).mean() > 0.8 and sums.mode()[0] > 1:
+        return [Reading({"votes": list(table)}, "if each counts the raters who chose a class")]
+    if (counts < 0).any(axis=None):  # -1 marks an uncertain finding
+        return []
+    given = table.where(table != "")
+    agree = (given.nunique(axis=1)[given.count(axis=1) > 1] == 1).mean() > 0.4
+    return [Reading({"raters": list(table)}, "if each is one rater's label")] * bool(agree)
+
+
+def _could_be_classes(cells: pd.Series) -> bool:
+    """Many values that hold digits are measurements or identifiers."""
+    numbered = cells.str.contains(r"\d").mean() > 0.5
+    return 1 < cells.nunique() <= max(FEW_VALUES, len(cells) // (100 if numbered else 5))
 
 
 def such_as(cells: pd.Series) -> str:
@@ -111,14 +163,14 @@ def split_readings(table: pd.DataFrame, by_file: bool) -> list[Reading]:
     usual = named(found, SPLIT)
     if usual:
         rivals = [c for c in found if not splits[c].equals(splits[usual[0]])]
-        warning = f"The splits are those of '{usual[0]}', though {some(rivals)} holds others."
-        advice = " `split_column` chooses."
-        return [Reading({"split_column": usual[0]}, warning=(warning + advice) * bool(rivals))]
+        each = [Reading({"split_column": column}) for column in (usual[0], *rivals)]
+        doubt = question(f"'{usual[0]}' and {some(rivals)} hold different splits.", *each)
+        return [replace(each[0], doubt=doubt * bool(rivals))]
     if by_file:
         return [Reading()]
     distinct = pd.Series({c: tuple(splits[c]) for c in found}).drop_duplicates().index
     readings = [Reading({"split_column": column}) for column in distinct]
-    return readings or [Reading(warning=_coded_splits(table))]
+    return readings or [Reading(doubt=_coded_splits(table))]
 
 
 def _holds_splits(cells: pd.Series) -> bool:
@@ -136,7 +188,7 @@ def _names_split(column: str) -> str:
 
 
 def _coded_splits(table: pd.DataFrame) -> str:
-    """A warning if a column may give the splits in codes, whose meaning only the user knows."""
+    """A question if a column may give the splits in codes, whose meaning only the user knows."""
     for column in table.columns:
         marked = _names_split(column)
         if not (marked or column in named(table, r".*split|(sub|data)?set|partition|usage")):
@@ -149,10 +201,10 @@ def _coded_splits(table: pd.DataFrame) -> str:
             names = dict(zip(values, ("train", "test", "val"), strict=False))
         else:
             continue
-        keys = written({"split_column": column, "split_names": names})
-        return (
-            f"The column '{column}' may give the splits, and was not used. If it does, say what "
-            f"its values mean, as in {keys}. If not, set `split_column: false`."
+        return question(
+            f"The column '{column}' may give the splits.",
+            Reading({"split_column": column, "split_names": names}, "if its values mean that"),
+            Reading({"split_column": False}, "if it does not"),
         )
     return ""
 

@@ -12,7 +12,7 @@ import pandas as pd
 from evenhand.trainables.data.readers.files.formats import is_image, without_suffix
 from evenhand.trainables.data.readers.files.matching import ADDRESS, Matcher
 from evenhand.trainables.data.readers.files.tree import spread
-from evenhand.trainables.data.readers.listing import Reading
+from evenhand.trainables.data.readers.listing import Reading, question
 from evenhand.trainables.data.readers.tables import columns
 from evenhand.trainables.data.spelling import plain_number
 from evenhand.trainables.errors import some
@@ -176,7 +176,7 @@ def _not_found(sample: pd.DataFrame, lost: list[str], found: dict, title: str, p
 def _numbered(
     table: pd.DataFrame, column: str, files: Matcher, origins: list[str], title: str
 ) -> tuple[list[Reading], str]:
-    """Reads a column of numbers, with a doubt or a warning if it only counts the rows."""
+    """Reads a column of numbers, with a question if it only counts the rows."""
     if columns.named([column], PICTURE) or not columns.counts_rows(table[column]):
         return [_by_image(column)], ""
     values = pd.to_numeric(table[column], errors="coerce").dropna()
@@ -189,9 +189,9 @@ def _numbered(
             "with the files' names."
         )
         return [_by_image(column, when="only if the numbers are right", sure=False)], doubt
-    warning = (
-        f"The images were found by '{column}', which only counts the rows of {title}. That is "
-        "right only if the files were numbered in the rows' order: then set `image_column`."
+    doubt = question(
+        f"The images were found by '{column}', which only counts the rows of {title}.",
+        _by_image(column, when="if the files were numbered in the rows' order"),
     )
     doubtful = bool(origins) or column in columns.named(table, ROW_NUMBER)
-    return [_by_image(column, warning=warning * doubtful)], ""
+    return [_by_image(column, doubt=doubt * doubtful)], ""

@@ -1,13 +1,16 @@
 """Finds the label tables among a tree's files."""
 
-import glob
 import posixpath
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
+import pandas as pd
+
 from evenhand.trainables.data.options import SPLITS, Options, as_list
+from evenhand.trainables.data.readers.files.matching import Matcher
 from evenhand.trainables.data.readers.files.patterns import fitting
 from evenhand.trainables.data.readers.files.split_words import is_division, split_in, split_in_path
 from evenhand.trainables.data.readers.files.tree import Tree, shared_folder
@@ -15,9 +18,12 @@ from evenhand.trainables.data.readers.folders.class_folders import folder_paths
 from evenhand.trainables.data.readers.folders.selection import Selection
 from evenhand.trainables.data.readers.listing import Reading, choose
 from evenhand.trainables.data.readers.tables import columns
-from evenhand.trainables.data.tables import TABLE_SUFFIXES
-from evenhand.trainables.errors import some, written
+from evenhand.trainables.data.readers.tables.parts import first_shards, naming
+from evenhand.trainables.data.tables import OTHER_TABLE_SUFFIXES, TABLE_SUFFIXES
+from evenhand.trainables.errors import InputError, some
 
+ALL_SUFFIXES = (*TABLE_SUFFIXES, *OTHER_TABLE_SUFFIXES)
+MOST_TABLES = 30
 NOTE = re.compile(r"readme|licen[cs]e|attribution|citation|requirements|changelog|sums?\b", re.I)
 
 
@@ -25,11 +31,17 @@ def find_tables(selection: Selection, options: Options) -> dict[str, str]:
     """The tables under `path`, by split, or a single one under ''. Empty for class folders."""
     if not options.path or options.class_folder:
         return {}
-    tree, grouping = selection.tree, Path(options.group_table or "").name
+    tree = selection.tree
+    joined = {Path(table).name for table in (options.group_table, options.split_table) if table}
     copies = [extras.pattern for extras in selection.extras if extras.pattern.startswith("/")]
     unwanted = fitting(as_list(options.exclude) + copies)
-    names = [n for n in tree.other_files if Path(n).name != grouping and not unwanted(n)]
-    found = [n for n in names if n.lower().endswith(TABLE_SUFFIXES)] or _lists(selection, names)
+    names = [n for n in tree.other_files if Path(n).name not in joined and not unwanted(n)]
+    found = [n for n in names if n.lower().endswith(TABLE_SUFFIXES)]
+    if not options.earlier_rules:
+        others = tables_among(tree, [n for n in names if n not in found])
+        files = Matcher(tree.images)
+        found += [n for n, t in others.items() if t.shape[1] > 1 and naming(t, files)]
+    found = first_shards(found) or _lists(selection, names)
     if len(found) <= 1:
         return {"": found[0]} if found else {}
 
@@ -55,27 +67,24 @@ def located(tree: Tree, tables: str | dict[str, str]) -> str | dict[str, str]:
 
 
 def _lists(selection: Selection, names: Sequence[str]) -> list[str]:
-    """The .txt and .jsonl files that are label tables, and not captions or notes."""
+    """The files of other kinds that are label tables, and not captions or notes."""
     metadata = [name for name in names if posixpath.basename(name).lower() == "metadata.jsonl"]
-    texts = [n for n in names if n.lower().endswith((".txt", ".jsonl")) and not NOTE.search(n)]
+    texts = [n for n in names if n.lower().endswith(OTHER_TABLE_SUFFIXES) and not NOTE.search(n)]
+    texts = [n for n in texts if n.lower().endswith((".txt", ".jsonl"))] or texts
     if not texts:
         return []
     if not any(folder_paths(selection.kept).values()):
         return metadata or texts * (len(texts) < len(selection.kept) / 2)
-    labelled = metadata and columns.named(selection.tree.table(metadata[0], ()), columns.LABEL)
+    labelled = metadata and columns.named(selection.tree.table(metadata[0]), columns.LABEL)
     return metadata if labelled else []
 
 
-def other_splits_warning(tables: Sequence[str]) -> str:
-    """A warning if one table was given, and the other splits' folders hold one of that name."""
-    table = Path(tables[0])
-    if len(tables) > 1 or not split_in(table.parent.name):
-        return ""
-    namesakes = sorted(table.parent.parent.glob(f"*/{glob.escape(table.name)}"))
-    found = {split: str(path) for path in namesakes if (split := split_in(path.parent.name))}
-    if not is_division(found):
-        return ""
-    return (
-        "The other splits have tables too, which were not read. To keep the given splits, give "
-        f"{table.parent.parent} as the data, or set {written({'labels': found})}."
-    )
+def tables_among(tree: Tree, names: Sequence[str]) -> dict[str, pd.DataFrame]:
+    """The files that can be read as tables. Many of one kind are notes on single images."""
+    names = [n for n in names if n.lower().endswith(ALL_SUFFIXES) and not NOTE.search(Path(n).name)]
+    names = first_shards(names)
+    kinds, found = Counter(Path(name).suffix for name in names), {}
+    for name in (name for name in names if kinds[Path(name).suffix] <= MOST_TABLES):
+        with suppress(InputError):
+            found[name] = tree.table(name)
+    return found
