@@ -54,8 +54,8 @@ SPACES: dict[str, Space] = {
     "soft_labels": {},
     "rolt": {
         "warm_up": Range(0.4, 0.1, 0.6, most=1),
-        "momentum": Fixed(0.6, most=1),
-        "reweight_after": Range(0.8, 0.3, 0.9, most=1),
+        "guess_momentum": Fixed(0.6, most=1),
+        "reweight_from": Range(0.8, 0.3, 0.9, most=1),
         "beta": Range(0.9999, 0.99, 0.99999, "near_one", most=1),
     },
     "label_smoothing": {"smoothing": Range(0.1, 0, 0.7, most=1)},

@@ -31,7 +31,10 @@ def make_split(counts, seed=0, multilabel=False, side=16):
         extra = generator.random((len(labels), len(counts))) < 0.15
         labels = ((labels[:, None] == np.arange(len(counts))) | extra).astype(np.int64)
     ids = np.array([f"{seed}_{row}" for row in range(len(labels))])
-    return Split(pixels.clip(0, 255).astype(np.uint8), np.arange(len(labels)), labels, ids, ids)
+    pixels, rows = pixels.clip(0, 255).astype(np.uint8), np.arange(len(labels))
+    hot = np.eye(len(counts), dtype=np.int64)
+    votes = None if multilabel else 2 * hot[labels] + hot[rows % len(counts)]
+    return Split(pixels, rows, labels, ids, ids, votes=votes)
 
 
 @cache

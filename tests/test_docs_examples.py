@@ -56,6 +56,8 @@ def users_files(tmp_path_factory):
     write_data(folder / "blood.npz", counts=(6, 5, 4, 4, 4, 3, 3, 3), held_out=2)
     write_data(folder / "derma.npz", counts=(6, 5, 4, 4, 4, 3, 3), held_out=2)
     files = [f"{row}.png" for row in range(30)]
+    ratings = [(file, row % 2, row % 2, row % 3 % 2) for row, file in enumerate(files)]
+    write_table(folder / "ratings.csv", "image,anna,ben,chloe", ratings)
     write_images(folder / "my_images", [f"{'ab'[row % 2]}/{row}.png" for row in range(30)])
     for name in ("new_images", "other_scans", "ham10000"):
         write_images(folder / name, files)

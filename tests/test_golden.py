@@ -17,6 +17,7 @@ import pandas as pd
 import pytest
 import safetensors.numpy
 import timm
+from PIL import Image
 
 from evenhand.trainables.methods.registry import registered
 from tests.studies.support import InlineStudy, really_train, write_study
@@ -56,6 +57,7 @@ RECIPE = {
 }
 CLEAN = {"data": "cells.npz", "metric": "balanced_accuracy", "checkpoint": "best_val"}
 NOISY = CLEAN | {"noise": {"kind": "symmetric", "rate": 0.3}, "checkpoint": "last5"}
+RATED = CLEAN | {"data": {"labels": "votes.csv", "votes": [*"012"]}, "noise": {"kind": "one_rater"}}
 MULTILABEL = {"data": "findings.npz", "metric": "auroc", "checkpoint": "last5"}
 
 
@@ -101,6 +103,7 @@ STUDIES = {
     "foundation": Study(entries("class_mean lift cufit lp_ft")),
     "frozen_head": Study(entries("erm mixup crt ride"), NOISY, finetune="head"),
     "batch_norm": Study(entries("erm mislas"), backbone=CNN),
+    "later": Study(entries("los nce_rce anl glmc rolt soft_labels"), RATED),
     "recipes": Study(RECIPES),
 }
 
@@ -117,6 +120,15 @@ def write_inputs(folder, backbone):
         images = {f"{name}_images": pixels.astype(np.uint8)}
         single |= images | {f"{name}_labels": labels}
         multiple |= images | {f"{name}_labels": hot | (random.randint(0, 5, hot.shape) == 0)}
+    lines = ["image,split,0,1,2"]
+    for split in ("train", "val", "test"):
+        for i, (image, label) in enumerate(
+            zip(single[f"{split}_images"], single[f"{split}_labels"], strict=True)
+        ):
+            Image.fromarray(image).save(folder / f"{split}{i}.png")
+            votes = np.bincount([label, label, i % 3], minlength=3)
+            lines.append(",".join(map(str, (f"{split}{i}.png", split, *votes))))
+    (folder / "votes.csv").write_text("\n".join(lines))
     np.savez(folder / "cells.npz", **single)
     np.savez(folder / "findings.npz", **multiple)
 

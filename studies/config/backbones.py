@@ -70,6 +70,8 @@ def prepare_backbone(
     else:
         pixels = f"Normalised with mean {_shown(networks.mean)} and std {_shown(networks.std)}"
     sentences = [origin.rstrip("."), f"{networks.width} features by {pooling} pooling", pixels]
+    if architecture.library == "embeddings":
+        sentences = ["The embeddings are used as they are given"]
     prepared = PreparedBackbone(
         name,
         backbone,

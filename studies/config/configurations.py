@@ -118,7 +118,7 @@ def read_config(
     run = checked_config(values, where, base)
     source = resolve_source(run.task.data, base) if data is None else named_source(data)
     if isinstance(run.task.data, dict):  # data that has moved is decoded as before
-        kept = {
+        kept: dict[str, Any] = {
             key: run.task.data[key] for key in ("size", "earlier_rules") if key in run.task.data
         }
         source = with_keys(source, kept)

@@ -33,8 +33,8 @@ from evenhand.trainables.training.context import unsuited
 
 def prepare_task(study: Study, name: str, entry: TaskEntry, wanted_side: int) -> PreparedTask:
     """`wanted_side` is the size of image that the backbones can use."""
-    kept = study.defaults.data.get(name, {})
-    rules = {key: value for key, value in kept.items() if key != "size"}
+    rules = dict(study.defaults.data.get(name, {}))
+    wanted_side = rules.pop("size", wanted_side)
     noise, ood = (section.given() if section else None for section in (entry.noise, entry.ood))
     shape = entry.model_dump(
         include={"data_seed", "max_train", "imbalance", "validation", "groups", "folds"}
@@ -46,7 +46,7 @@ def prepare_task(study: Study, name: str, entry: TaskEntry, wanted_side: int) ->
     }
     checkpoint = entry.checkpoint or ("last5" if noise else "best_val")
     config = Task(
-        with_keys(with_size(entry.data, study.image_size), kept),
+        with_keys(with_size(entry.data, study.image_size), rules),
         noise=noise,
         checkpoint=checkpoint,
         ood=ood,

@@ -152,7 +152,11 @@ class Model:
             tensors = weights.load(folder / WEIGHTS)
             labels = tensors.pop(LABELS).numpy()
             frozen = {k.removeprefix(FROZEN): tensors.pop(k) for k in [*tensors] if FROZEN in k}
-            if not frozen and config.recipe.finetune != "full":
+            if (
+                not frozen
+                and config.recipe.finetune != "full"
+                and architecture.library != "embeddings"
+            ):
                 raise KeyError("it lacks the frozen encoder")
             size = tuple(about["input_size"])
             networks = NetworkFactory(architecture, size, frozen or None, device)

@@ -18,7 +18,7 @@ from evenhand.trainables.errors import InputError
 LEAST_MATCHED = 0.95
 WRAPPER_DEPTH = 4
 
-MOST_BYSTANDERS = 100  # kinds of object that training code saves beside its weights
+MOST_ATTEMPTS = 100  # each kind of object that is saved beside the weights takes one or two
 # No training code saves these, so a file that names them was made to run code.
 _HOSTILE = re.compile(r"(os|posix|nt|sys|subprocess|socket|shutil|_?io)\.|.*\b(eval|exec|open)$")
 # These words in a prefix mark a moving average of the trained encoder.
@@ -95,33 +95,44 @@ def _read(path: Path) -> dict[str, Tensor]:
     if not path.is_file():
         raise InputError(f"There is no weights file at {path}.")
     stand_ins: dict[str, type] = {}
-    while True:
+    for _ in range(MOST_ATTEMPTS):
         try:
             if path.suffix.lower() == ".safetensors":
                 return load_file(path)
             with torch.serialization.safe_globals([(c, name) for name, c in stand_ins.items()]):
                 content = torch.load(path, "cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
-            if (tensors := dict(_tensors(content, "", WRAPPER_DEPTH))) or not stand_ins:
-                return tensors
-            name = next(iter(stand_ins))  # a whole model was saved
         except Exception as error:  # a damaged file fails in any of a dozen ways
-            refused = re.search(r"GLOBAL (\S+)|(TorchScript)", str(error))
-            if not (refused or (stand_ins and isinstance(error, pickle.UnpicklingError))):
+            if _add_stand_in(stand_ins, str(error), path):
+                continue
+            if not (stand_ins and isinstance(error, pickle.UnpicklingError)):
                 raise InputError(
                     f"Cannot read {path}: it is cut short, or not a PyTorch or safetensors file "
                     "of weights."
                 ) from error
-            name = refused[1] or refused[2] if refused else [*stand_ins][-1]
-        if name in stand_ins or _HOSTILE.match(name) or len(stand_ins) > MOST_BYSTANDERS:
-            raise InputError(
-                f"{path} holds a Python object ({name}) that could run code when loaded. "
-                "Where it was made, save the weights alone: torch.save(model.state_dict(), FILE)."
-            )
-        kind = name.rpartition(".")[2].lower()
-        mapping = re.search(r"dict$|cfgnode|munch|box$", kind)
-        stand_ins[name] = _AsDict if mapping else _AsList if kind == "deque" else _Ignored
-        if "." not in name:  # torch leaves out a builtin's module
-            stand_ins[f"builtins.{name}"] = stand_ins[name]
+        else:
+            if (tensors := dict(_tensors(content, "", WRAPPER_DEPTH))) or not stand_ins:
+                return tensors
+        break
+    raise _holds_code(path, next(iter(stand_ins)))  # as when a whole model was saved
+
+
+def _add_stand_in(stand_ins: dict[str, type], refusal: str, path: Path) -> bool:
+    """Answers the refusal of torch's safe reader, if a harmless stand-in can."""
+    if found := re.search(r"GLOBAL (\S+)|(TorchScript)", refusal):
+        if found[2] or _HOSTILE.match(found[1]):
+            raise _holds_code(path, found[1] or found[2])
+        name = found[1] if "." in found[1] else f"builtins.{found[1]}"
+        stand_ins[name] = type(f"<{name}>", (_Ignored,), {})
+    elif found := re.search(r"Can only (\w+).*\.<([^<>]+)>'", refusal):
+        stand_ins[found[2]] = _AsDict if found[1].startswith("SETITEM") else _AsList
+    return found is not None
+
+
+def _holds_code(path: Path, name: str) -> InputError:
+    return InputError(
+        f"{path} holds a Python object ({name}) that could run code when loaded. Where it was "
+        "made, save the weights alone: torch.save(model.state_dict(), FILE)."
+    )
 
 
 def _tensors(content: Any, prefix: str, depth: int) -> Iterator[tuple[str, Tensor]]:

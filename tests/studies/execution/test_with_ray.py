@@ -132,3 +132,11 @@ def test_the_trainable_works_in_a_tuner_of_ones_own(tmp_path):
     )
     assert done.returncode == 0, done.stderr
     assert 0.15 < float(done.stdout.split()[-1]) <= 1  # chance is 0.1
+
+
+def test_ray_gets_a_temporary_folder_that_its_sockets_fit(tmp_path, monkeypatch):
+    monkeypatch.delenv("RAY_TMPDIR", raising=False)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / ("long" * 20)))
+    assert local_environment()["RAY_TMPDIR"] == "/tmp"
+    monkeypatch.setenv("RAY_TMPDIR", "/scratch/me")
+    assert local_environment()["RAY_TMPDIR"] == "/scratch/me"

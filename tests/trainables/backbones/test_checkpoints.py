@@ -1,5 +1,7 @@
 import argparse
 import re
+from collections import defaultdict, deque
+from functools import partial, reduce
 from pathlib import Path
 
 import numpy as np
@@ -222,3 +224,39 @@ def test_a_missing_or_truncated_file_is_refused(tmp_path, name, kept):
     path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
     with pytest.raises(InputError, match="cut short"):
         load_checkpoint(encoder, path)
+
+
+class Settings(dict):
+    def __setstate__(self, state):
+        raise AssertionError("its code ran")
+
+
+def test_weights_load_from_beside_other_objects(saved):
+    source, target, settings = vit(), vit(), Settings(lr=0.1)
+    settings.note = "saved as state"
+    others = [
+        defaultdict(list, loss=[0.9]),
+        partial(torch.optim.Adam, lr=0.1),
+        settings,
+        deque([1]),
+    ]
+    load_checkpoint(target, saved({"state_dict": source.state_dict(), "others": others}))
+    torch.testing.assert_close(target.state_dict(), source.state_dict())
+    with pytest.raises(InputError, match="state_dict"):
+        load_checkpoint(target, saved(source))
+
+
+def test_open_clips_names_are_converted(saved):
+    shape = {"img_size": 32, "depth": 1, "embed_dim": 16, "num_heads": 2, "num_classes": 0}
+    source, target = (timm.create_model("vit_base_patch16_clip_224", **shape) for _ in range(2))
+    weights = source.state_dict()
+    theirs = {"class_embedding": weights.pop("cls_token")[0, 0], "proj": torch.ones(16, 4)}
+    theirs["positional_embedding"] = weights.pop("pos_embed")[0]
+    renamed = {"patch_embed.proj": "conv1", "norm_pre": "ln_pre", "blocks": "transformer.resblocks"}
+    renamed |= {"norm1": "ln_1", "norm2": "ln_2", "qkv.": "in_proj_", "attn.proj": "attn.out_proj"}
+    renamed |= {"fc1": "c_fc", "fc2": "c_proj", "norm.": "ln_post."}
+    for name, tensor in weights.items():
+        theirs[reduce(lambda text, pair: text.replace(*pair), renamed.items(), name)] = tensor
+    content = {"state_dict": {f"module.visual.{name}": each for name, each in theirs.items()}}
+    assert "quickgelu" in load_checkpoint(target, saved(content))
+    torch.testing.assert_close(target.state_dict(), source.state_dict())

@@ -1,7 +1,7 @@
 import openpyxl
 import pytest
 
-from evenhand.trainables.data import tables
+from evenhand.trainables.data import table_formats, tables
 from evenhand.trainables.data.tables import read_table
 from evenhand.trainables.errors import InputError
 
@@ -62,7 +62,7 @@ def test_a_bad_table_gets_its_cause(tmp_path, name, content, message):
 
 @pytest.mark.parametrize("limit", ["MAX_ROWS", "MAX_BYTES"])
 def test_a_table_past_a_limit_is_refused(tmp_path, monkeypatch, limit):
-    monkeypatch.setattr(tables, limit, 3)
+    monkeypatch.setattr(tables if limit == "MAX_ROWS" else table_formats, limit, 3)
     (tmp_path / "t.csv").write_text("image,label\n" + "a,1\n" * 4)
     with pytest.raises(InputError, match="limit"):
         read_table(tmp_path / "t.csv")

@@ -25,7 +25,9 @@ COLUMNS = (
 EXAMPLES = 3
 CLASSES_SHOWN = 50
 MOST_OFFERED = 12
-OWN_TABLE = "For any other layout, build the table with pandas and give `data: FILE.py:function`."
+OWN_TABLE = (
+    "For any other layout, build the table with pandas and give FILE.py:function as the data."
+)
 AND = "\ue000"  # joins the labels of one image; no label holds this character
 
 
@@ -76,7 +78,8 @@ class Listing:
         """All questions come at once. A study that was stored before they were asked goes on."""
         if self.questions and not earlier_rules:
             raise InputError("\n".join(dict.fromkeys(self.questions)))
-        self.warnings += [each.partition(" In the data mapping")[0] for each in self.questions]
+        kept = " The data is read as it was when this was stored. A new --out settles it."
+        self.warnings += [each.partition(" In the data")[0] + kept for each in self.questions]
         self.questions.clear()
 
     def warn(self, warning: str) -> None:

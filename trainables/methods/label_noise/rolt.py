@@ -36,13 +36,13 @@ class RoLT(Method):
         for _ in range(2):  # the prototypes are made again from the images that seem clean
             distances = torch.cdist(features, self._prototypes(features, clean)).square()
             clean = self._near_their_prototype(distances)
-        self.guesses.lerp_(torch.stack([logits, -distances]), 1 - self.params["momentum"])
+        self.guesses.lerp_(torch.stack([logits, -distances]), 1 - self.params["guess_momentum"])
         votes = F.one_hot(torch.cat([self.guesses.argmax(2), self.labels[None]]), self.num_classes)
         soft = torch.einsum("v,vnk->nk", logits.new_tensor(SHARES[:3]), votes.float())
         soft += SHARES[3] / self.num_classes
         self.targets.copy_(torch.where(clean[:, None], votes[2], soft))
         self.note_selection(torch.arange(len(clean), device=self.device), clean)
-        if self.epoch >= self.epoch_at(self.params["reweight_after"]):
+        if self.epoch >= self.epoch_at(self.params["reweight_from"]):
             counts = self.targets.argmax(1).bincount(minlength=self.num_classes).clamp(min=1)
             self.weights.copy_(class_balanced_weights(counts.float(), self.params["beta"]))
 

@@ -13,7 +13,7 @@ from evenhand.trainables.data.noise import models as noise_models
 from evenhand.trainables.data.noise.injection import NOISE_KINDS, add_noise
 from evenhand.trainables.errors import InputError
 
-SYNTHETIC = [kind for kind in NOISE_KINDS if kind != "real"]
+SYNTHETIC = [kind for kind in NOISE_KINDS if kind not in ("real", "one_rater", "dissent")]
 seeded = settings(derandomize=True, max_examples=10, deadline=None, database=None)
 tasks = given(st.floats(0.05, 0.9), st.integers(2, 5), st.integers(0, 2**32))
 

@@ -74,6 +74,7 @@ def test_knn_never_predicts_a_class_without_images():
     ("name", "params", "learning"),
     [
         ("crt", {}, HEAD),
+        ("los", {}, HEAD),
         ("lws", {}, {"scales"}),
         ("mislas", {"shift_batch_norm": False}, HEAD | {"scales"}),
         ("disalign", {}, {"scales", "offsets", "confidence.weight", "confidence.bias"}),
@@ -92,6 +93,7 @@ def test_only_the_paper_s_parameters_learn(name, params, learning):
     ("name", "keeps_head", "balanced"),
     [
         ("crt", False, True),
+        ("los", True, False),
         ("lws", True, True),
         ("mislas", True, True),
         ("gcl_stage2", True, True),

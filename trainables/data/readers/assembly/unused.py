@@ -29,6 +29,7 @@ from evenhand.trainables.data.readers.tables.table_files import located, tables_
 from evenhand.trainables.errors import some
 
 NO_SAMPLE = re.compile(r"readme|licen[cs]e|dicomdir|dirfile|version|lockfile|.*sums?", re.I)
+MOST_PATTERNS = 30
 NEW_SPLITS = Reading({"resplit": True}, "to make new splits")
 
 
@@ -47,7 +48,7 @@ def account_for_files(listing: Listing, tree: Tree, options: Options) -> None:
     shown = [Path(name).name if Path(name).is_absolute() else name for name in names]
     listing.steps.append(f"Not used, as neither images nor their labels: {some(shown, 5)}.")
     if listing.table is None:  # a table says which images there are
-        _ask_about_containers(listing, tree, names)
+        _ask_about_containers(listing, tree, names, options)
     if not (options.name or options.monica_splits or isinstance(options, OnlyScored)):
         _ask_about_tables(listing, tree, tables, tables_among(tree, names), options)
 
@@ -80,17 +81,27 @@ def _beside(tree: Tree, tables: Sequence[str]) -> list[str]:
     return sorted({str(path) for path in unread if not tree.name_of(str(path))})
 
 
-def _ask_about_containers(listing: Listing, tree: Tree, names: Sequence[str]) -> None:
+def _ask_about_containers(
+    listing: Listing, tree: Tree, names: Sequence[str], options: Options
+) -> None:
     folders = {name for inside in subfolders(tree.images).values() for name in inside}
+    unread = {}
     for name in names:
         file = posixpath.basename(name)
         stem, suffix = file.partition(".")[0], posixpath.splitext(file)[1]
         bare = "/" in name and not suffix[1:2].isalpha() and not NO_SAMPLE.fullmatch(file)
         why = why_unread(file) or "may be an image in an unknown format. Convert it to PNG" * bare
         if why and stem not in folders:  # else it was unpacked
-            pattern = f"*{suffix}" if why_unread(file) else glob.escape(name)
-            listing.ask(f"'{name}' {why}.", Reading({"exclude": pattern}, "to go on without it"))
-            return
+            unread[f"'{name}' {why}."] = glob.escape(file) if bare else f"*{suffix}"
+    if unread:
+        patterns = list(dict.fromkeys([*as_list(options.exclude), *unread.values()]))[
+            :MOST_PATTERNS
+        ]
+        listing.ask(
+            next(iter(unread))
+            + f" {len(unread) - 1:,} more files are not read." * (len(unread) > 1),
+            Reading({"exclude": patterns}, "to go on without"),
+        )
 
 
 def _ask_about_tables(

@@ -29,7 +29,7 @@ def saved_frame(frame: pd.DataFrame, *bases: Path, name: str = "DataFrame") -> s
             paths = frame[column].dropna()
             frame[column] = pd.Series([os.path.normpath(base / str(p)) for p in paths], paths.index)
     text = frame_text(frame)
-    file = f"tables/{hashlib.sha256(text).hexdigest()[:16]}/{name}.csv"
+    file = f"tables/{hashlib.sha256(name.encode() + text).hexdigest()[:16]}/{name}.csv"
     OwnFiles(state_folder()).write(file, text)
     return str(state_folder().absolute() / file)
 

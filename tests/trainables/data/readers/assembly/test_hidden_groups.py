@@ -3,14 +3,13 @@
 import hashlib
 import re
 
-import numpy as np
 import pytest
 
 from evenhand.trainables.data.options import Options
-from evenhand.trainables.data.readers.assembly.hidden_groups import unused_groups
+from evenhand.trainables.data.readers.assembly.hidden_groups import settle_groups
 from evenhand.trainables.data.readers.listing import Listing, new_rows
 from tests.trainables.data import samples
-from tests.trainables.data.samples import offered, read, write_images, write_table
+from tests.trainables.data.samples import offered, read, refusal, write_images, write_table
 
 
 def code(value):
@@ -29,8 +28,8 @@ def warning(form, count=120, classes=("benign", "tumour")):
         files[file], labels[file] = p, label
     names = sorted(files)
     rows = new_rows(name=names, file=names, label=map(labels.get, names))
-    sides = np.random.default_rng(0).choice(3, len(names), p=[0.6, 0.1, 0.3])
-    return unused_groups(Listing(rows), rows, sides, {}, Options()), files
+    settle_groups(listing := Listing(rows), {}, Options())
+    return "".join(listing.steps + listing.questions), files
 
 
 @pytest.mark.parametrize(
@@ -48,6 +47,8 @@ def warning(form, count=120, classes=("benign", "tumour")):
         "{c}/patient{p}/study1/view{k}.png",
         "{c}/A{p:04}/{i}.png",
         "img{p}_jpg.rf.{h}.jpg",
+        "{c}/blk-{h:.8}-TCGA-ZZ-70{p:02}-01Z.png",
+        "{c}/{h:.8}-{hp:.6}.jpg",
     ],
 )
 def test_grouped_names_get_a_pattern_that_finds_the_patients(form):
@@ -72,7 +73,7 @@ def test_grouped_names_get_a_pattern_that_finds_the_patients(form):
         "{c}/patient_{i}.png",
         "ISIC_{i:07}_downsampled.jpg",
         "{c}/{h}.jpg",
-        "{h:.8}-{h:.4}-4{hp:.3}.jpg",
+        "{h:.8}-{h:.4}-4{h:.3}.jpg",
         "IMG_202101{d:02}_{i:06}.jpg",
         "2021-03-{d:02} 10.{p}.{k}.png",
         "batch{p}_{k}.png",
@@ -101,7 +102,9 @@ def test_the_offered_key_ends_the_leak(tmp_path, header, row):
     rows = [row(p, eye) for p in range(700, 720) for eye in ("left", "right")]
     write_images(tmp_path, [f"{cells[0]}.jpeg" for cells in rows])
     write_table(tmp_path / "t.csv", header, rows)
-    for keys, groups in zip(offered(read(tmp_path).warnings[0]), (20, 40), strict=True):
+    asked = offered(refusal(tmp_path)) if header[11:] else [{}, {"group_column": False}]
+    assert read({"path": tmp_path, "earlier_rules": True}).warnings
+    for keys, groups in zip(asked, (20, 40), strict=True):
         dataset = read({"path": tmp_path, **keys})
         assert sum(len(set(split.groups)) for split in dataset.splits.values()) == groups
         assert dataset.warnings == ()
@@ -125,4 +128,14 @@ def test_headers_show_that_a_tables_lesions_share_patients(tmp_path):
     for i in range(32):
         samples.write_dicom(tmp_path, f"{i}.dcm", PatientID=f"P{i // 2 % 4}")
     write_table(tmp_path / "t.csv", "image,lesion_id,dx", [(i, i // 2, i // 16) for i in range(32)])
-    assert offered(read(tmp_path).warnings[0])[0] == {"group_header": True}
+    assert offered(refusal(tmp_path))[0] == {"group_header": True}
+
+
+def test_patients_that_cross_the_given_splits_are_asked_about(tmp_path):
+    splits = ["train", "test"] * 10 + ["train"] * 40
+    write_images(
+        tmp_path,
+        [f"{s}/{'ab'[i // 2 % 2]}/{70 + i // 2}_{i % 2}.png" for i, s in enumerate(splits)],
+    )
+    anew, kept, _ = (read({"path": tmp_path, **keys}) for keys in offered(refusal(tmp_path)))
+    assert [len(samples.crossing(each)) for each in (anew, kept)] == [0, 10]

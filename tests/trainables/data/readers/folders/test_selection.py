@@ -47,7 +47,9 @@ def test_masks_are_left_out(tmp_path, image, mask):
     dataset = read(tmp_path)
     assert (dataset.fingerprints, dataset.warnings) == (clean.fingerprints, ())
     assert "as masks" in dataset.steps[1]
-    kept = read({"path": tmp_path, "skip_extras": False, "class_folder": "first"})
+    kept = read(
+        {"path": tmp_path, "skip_extras": False, "class_folder": "first", "group_column": False}
+    )
     assert sum(sizes(kept)) == 24
 
 
@@ -130,6 +132,7 @@ def test_split_folders_are_known_by_their_counterparts(tmp_path, folders):
 def test_a_possible_wrapper_is_asked_about(tmp_path, forms, count):
     write_images(tmp_path, [name for form in forms for name in names(form)])
     keys = offered(refusal(tmp_path))[0]
+    keys["group_column"] = False  # equal numbers in several folders could be one patient
     assert class_sizes(read({"path": tmp_path, **keys})) == {"clear": count, "cloudy": count}
 
 
@@ -152,10 +155,9 @@ def test_dicom_is_known_by_its_mark(tmp_path, form, zipped):
     assert (class_sizes(dataset), dataset.warnings) == (EVEN, ())
 
 
-def test_files_that_may_be_unread_images_draw_a_warning(tmp_path):
+def test_files_that_may_be_unread_images_are_asked_about(tmp_path):
     write_images(tmp_path, [*names("{c}/{i}.png"), "clear/no_ending"])
     for name in ("clear/a.heic", "clear/b.nii.gz", "clear/a.json", "cloudy/README"):
         (tmp_path / name).write_text("x")
-    dataset = read(tmp_path)
+    dataset = read({"path": tmp_path, **offered(refusal(tmp_path))[0]})
     assert class_sizes(dataset) == {"clear": 7, "cloudy": 6}
-    assert "2 in 'clear'." in dataset.warnings[0]

@@ -72,9 +72,9 @@ def test_a_row_number_that_is_off_by_one_is_refused_even_with_skip_bad(table):
 
 @pytest.mark.parametrize(("header", "warned"), [("index", True), ("id", False)])
 def test_numbered_files_are_found_by_their_numbers(table, header, warned):
-    dataset = read(table(f"{header},label", lambda i: (i + 1, kind(i)), numbered))
-    assert labels_by_id(dataset)["2"] == "angry"
-    assert bool(dataset.warnings) == warned
+    path = table(f"{header},label", lambda i: (i + 1, kind(i)), numbered)
+    keys = offered(refusal(path))[0] if warned else {}
+    assert labels_by_id(read({"labels": path, **keys}))["2"] == "angry"
 
 
 def test_names_that_fit_nothing_are_shown(table):
@@ -167,7 +167,7 @@ def test_rival_splits_are_asked_for(table):
 @pytest.mark.parametrize(("name", "codes"), [("is_test", (False, True)), ("split", (0, 2))])
 def test_splits_in_codes_are_offered(table, name, codes):
     path = table(f"image,label,{name}", lambda i: (f"x{i:02}", kind(i), codes[i >= 18]))
-    keys = offered(read(path).warnings[0])[0]
+    keys = offered(refusal(path))[0]
     assert list(read({"labels": path, **keys}).test.ids) == [f"x{i}" for i in range(18, 24)]
 
 
@@ -181,9 +181,11 @@ def test_splits_in_codes_are_offered(table, name, codes):
         ((-2, -1, 0, 1), False),
     ],
 )
-def test_a_code_for_unknown_draws_a_warning(table, labels, warned):
-    dataset = read(table("image,label", lambda i: (f"x{i:02}", labels[i % len(labels)])))
-    assert ["unknown or uncertain" in warning for warning in dataset.warnings] == [True] * warned
+def test_a_code_for_unknown_is_asked_about(table, labels, warned):
+    path = table("image,label", lambda i: (f"x{i:02}", labels[i % len(labels)]))
+    without, within = offered(refusal(path)) if warned else ({}, {})
+    counts = [len(read({"labels": path, **keys}).classes) for keys in (without, within)]
+    assert counts == [len({*labels}) - warned, len({*labels})]
 
 
 def test_relabel_merges_or_drops_and_says_what(table):
@@ -193,9 +195,9 @@ def test_relabel_merges_or_drops_and_says_what(table):
     assert "6 of 6 '-1.0'" in " ".join(dataset.steps)
 
 
-def test_a_table_of_other_facts_in_class_folders_draws_a_warning(table, tmp_path):
+def test_a_table_of_other_facts_in_class_folders_is_asked_about(table, tmp_path):
     table("image,sex", lambda i: (f"x{i}", "mf"[i // 12]), lambda i: f"{kind(i)}/x{i}.png")
-    keys = offered(read(tmp_path).warnings[0])[0]
+    keys = offered(refusal(tmp_path))[-1]
     assert read({"path": tmp_path, **keys}).classes == ("angry", "calm")
 
 

@@ -7,6 +7,8 @@ from tests.trainables.data import samples
 from tests.trainables.data.samples import (
     labels_by_id,
     load_dataset,
+    offered,
+    read,
     sizes,
     write_images,
     write_table,
@@ -72,9 +74,9 @@ def test_a_missing_training_image_is_not_replaced_by_a_test_image_of_its_name():
 
 def test_spellings_of_one_label_are_one_class(load):
     spellings = ["10", "10.0", "1.000e+01", "2", "2", "２", "None", "None", "none."]
-    dataset = load("label", lambda i: [spellings[i % len(spellings)]])
-    assert dataset.classes == ("2", "10", "None")
-    assert "numbers, but not 'None'" in dataset.warnings[0]
+    with pytest.raises(InputError, match="The label 'None' may mean") as asked:
+        load("label", lambda i: [spellings[i % len(spellings)]])
+    assert offered(str(asked.value))[1] == {"classes": ["2", "10", "None"]}
 
 
 def test_one_hot_columns_keep_their_order_and_lose_unused_ones(load):
@@ -105,16 +107,19 @@ def test_test_labels_decide_nothing_about_training(load):
         load("a,b,split", lambda i: (1, 1, "test") if i >= 18 else (i % 2, 1 - i % 2, GIVEN[i]))
 
 
-def test_clean_labels_are_kept_apart_in_training_and_score_the_test(load):
+@pytest.mark.parametrize("choice", ["keep", "drop"])
+def test_clean_labels_are_kept_apart_in_training_and_score_the_test(load, choice):
     dataset = load(
         "label,expert,split",
         lambda i: (i % 2, "" if i in (0, 18) else 1, GIVEN[i]),
         clean_label_column="Expert",
+        without_clean_label=choice,
     )
     assert list(dataset.train.labels[:2]) == [0, 1]
     assert list(dataset.train.true_labels[:2]) == [-1, 1]
-    assert list(dataset.test.labels) == [0, 1, 1, 1, 1, 1]
-    assert "1 of 6 test images have no clean label" in dataset.warnings[0]
+    assert list(dataset.test.labels) == [0] * (choice == "keep") + [1] * 5
+    with pytest.raises(InputError, match="1 of 6 test images have no clean label"):
+        read(dataset.source | {"without_clean_label": None})
 
 
 def test_all_bad_rows_are_reported_together_and_skipped_only_on_request(load, tmp_path):
@@ -143,7 +148,7 @@ def test_all_bad_rows_are_reported_together_and_skipped_only_on_request(load, tm
 @pytest.mark.parametrize(
     ("header", "cells", "options", "message"),
     [
-        ("site,stage", lambda i: ("x", i % 2), {}, "could be 'site', 'stage'"),
+        ("site,stage", lambda i: ("x", i % 2), {}, "could be 'stage'"),
         ("label,other", lambda i: (i % 2, f"i{i}"), {"label_column": "lable"}, "mean 'label'"),
         ("label", lambda i: ["x"], {}, "one class"),
         ("a,b", lambda i: (i % 2, -1 if i == 4 else 1), {}, r"line 6 'i4' \(b is '-1'\)"),

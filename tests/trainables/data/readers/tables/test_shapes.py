@@ -29,7 +29,7 @@ def table(tmp_path):
     return write
 
 
-@pytest.mark.parametrize("keys", [{"multilabel": True}, {"skip_bad": True}])
+@pytest.mark.parametrize("keys", [{}, {"skip_bad": True}])
 @pytest.mark.parametrize("one_hot", [False, True])
 def test_a_row_for_each_finding_is_multi_label(table, keys, one_hot):
     names = ["clear", "fluid", "mass", "scar"]
@@ -39,8 +39,8 @@ def test_a_row_for_each_finding_is_multi_label(table, keys, one_hot):
         for label in labels
     ]
     path = table("image_id," + (",".join(names) if one_hot else "class_name,x,y"), rows)
-    assert offered(refusal(path)) == [{"multilabel": True}]
-    dataset = read({"labels": path, **keys})
+    assert offered(refusal({"labels": path, **keys})) == [{"multilabel": True}]
+    dataset = read({"labels": path, "multilabel": True})
     assert class_sizes(dataset) == {"clear": 12, "fluid": 15, "mass": 13, "scar": 5}
     assert sum(sizes(dataset)) == 30
 
@@ -56,6 +56,7 @@ def test_repeated_rows_that_agree_are_one_image(table):
 def test_rows_of_zeros_are_the_remaining_class(table, keys):
     path = table("image,a,b", [(f"x{i}", float(i % 5 == 0), float(i % 5 == 1)) for i in range(30)])
     name = keys.get("remaining_class", "other")
+    keys = offered(refusal({"labels": path, **keys}))[0] if name == "other" else keys
     assert class_sizes(read({"labels": path, **keys})) == {"a": 6, "b": 6, name: 18}
 
 
@@ -113,7 +114,7 @@ def test_each_split_may_have_its_own_table(tmp_path, images, labels):
     assert (sizes(dataset), dataset.warnings) == ([9, 9, 9], ())
     if labels.startswith("{}"):
         assert read({"labels": tables}).fingerprints == dataset.fingerprints
-        keys = offered(read(tables["train"]).warnings[0])[0]
+        keys = offered(refusal(tables["train"]))[0]
         assert read(keys).fingerprints == dataset.fingerprints
 
 
