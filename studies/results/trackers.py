@@ -1,5 +1,6 @@
 """Writes a study's runs from its store to MLflow or to Weights & Biases, each once."""
 
+from evenhand.trainables.locks import locked
 import contextlib
 import json
 import os
@@ -22,6 +23,7 @@ from evenhand.trainables.records import RunRecord
 from evenhand.trainables.user_code.trust import state_folder
 
 ID_TAG, LEDGER = "evenhand.id", "wandb.jsonl"
+SQLITE = "sqlite:///"
 MOST_METRICS = 500  # in one call to MLflow
 
 
@@ -52,7 +54,7 @@ class Tracker(contextlib.ExitStack, ABC):
     def __enter__(self) -> "Tracker":
         lock = state_folder() / "locks" / name_of([str(self.folder.resolve()), self.title])
         try:
-            self.enter_context(FileLock(lock, timeout=0))
+            self.enter_context(locked(lock, timeout=0))
         except Timeout:
             raise InputError(f"Another command is writing {self.folder} to {self.title}.") from None
         return self
@@ -90,6 +92,8 @@ class MLflow(Tracker):
         super().__init__(folder, "MLflow")  # a URI may hold a password, so it is never shown
         os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
         self._mlflow = extra("mlflow", "mlflow")
+        if uri.startswith(SQLITE):  # the working directory may change, and MLflow caches by URI
+            uri = f"{SQLITE}{Path(uri.removeprefix(SQLITE)).absolute()}"
         try:
             self._client = self._mlflow.MlflowClient(uri)
             self._client.search_experiments(max_results=1)

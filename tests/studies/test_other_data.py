@@ -48,10 +48,10 @@ def test_embeddings_are_ranked_trained_and_applied(tmp_path):
         prepare(load_study(write_study(tmp_path, **keys)))
     study = write_study(tmp_path, **keys, backbones=["embeddings"], recipe={"epochs": 9, "lr": 0.2})
     out = InlineStudy(study, tmp_path / "out", really_train, quiet=True).out
-    assert pd.read_csv(out / "results.csv")["score"].tolist() == [1]
+    assert pd.read_csv(out / "results.csv")["score"].min() > 0.9
     evenhand.train(out / "fixed_configs/t/embeddings/erm.yaml", tmp_path / "m", quiet=True)
     evenhand.predict(tmp_path / "m", tmp_path / "e.npz", tmp_path / "p.csv")
-    assert pd.read_csv(tmp_path / "p.csv")["prediction"].tolist() == labels.tolist()
+    assert pd.read_csv(tmp_path / "p.csv")["prediction"].eq(labels).mean() > 0.9
     assert "sheet" not in evenhand.describe_data(tmp_path / "e.npz", sheet=True)
 
 

@@ -33,6 +33,7 @@ tasks:
         test: $EVENHAND_DATA/drtid/final_test.csv
       image_column: image_name
       clean_label_column: Grade_gt
+      without_clean_label: keep # its test table's own grades are the corrected ones
       group_column: false
       size: 512
     tag: real

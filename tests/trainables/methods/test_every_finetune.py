@@ -12,7 +12,7 @@ from evenhand.trainables.training.loop import Trainer
 from tests.support import make_config, make_context, prepare
 
 NAMES = sorted(registered())
-NEED_THE_ENCODER = "bcl byol center conmix cufit flexsampling linear_probe lp_ft moco range rsg"
+NEED_THE_ENCODER = "bcl byol center conmix cufit flexsampling glmc linear_probe lp_ft moco range rsg"
 ON_FEATURES = sorted({*NAMES} - {*NEED_THE_ENCODER.split()})
 
 
