@@ -78,6 +78,7 @@ class CellRecord:
     space: dict[str, dict[str, Any]] = field(default_factory=dict)
     code: list[str] = field(default_factory=list)
     weights: str | None = None
+    hub_commit: str | None = None  # `owner/name@commit`, if the weights came from there
     input_size: list[int] = field(default_factory=list)
     trials: int = 0
     arms: list[str] = field(default_factory=list)

@@ -5,6 +5,8 @@ import pytest
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["HF_HUB_OFFLINE"] = "1"
+# A Ray that starts by itself lacks the settings that keep it from calling out.
+os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"
 gc.set_threshold(100_000, 50, 100)  # with torch loaded, each full collection is slow
 LONGEST_FILES = ("test_docs_examples", "test_every_method", "test_with_ray", "test_wheel")
 

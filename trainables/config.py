@@ -115,6 +115,7 @@ class Compute(Section):
     threads: int = 1
     precision: Precision = "auto"
     compile: bool = False
+    deterministic: bool = False
 
     def __post_init__(self) -> None:
         self._require("threads", 1, 1024)

@@ -7,8 +7,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
+from evenhand.trainables import locks
 from evenhand.trainables.errors import InputError, local_path
 from evenhand.trainables.own_files import LIST, OwnFiles
 
@@ -58,10 +59,10 @@ def entry_files(kind: str, name: str) -> OwnFiles:
     return OwnFiles(path)
 
 
-def locked(entry: Path, timeout: float = -1) -> FileLock:
+def locked(entry: Path, timeout: float = -1) -> contextlib.AbstractContextManager[None]:
     """Whoever writes or removes an entry holds this."""
     entry.parent.mkdir(parents=True, exist_ok=True)
-    return FileLock(entry.with_name(f"{entry.name}.lock"), timeout=timeout)
+    return locks.locked(entry.with_name(f"{entry.name}.lock"), timeout=timeout)
 
 
 def mark_used(entry: Path) -> None:

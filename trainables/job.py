@@ -43,6 +43,7 @@ from evenhand.trainables.training.loop import Outcome, Trainer, train_group
 from evenhand.trainables.user_code.faults import blame
 from evenhand.trainables.user_code.trust import permission
 
+SAVING_SHARE = 0.05  # of a run's time, at most
 REPORT_SECONDS = 10  # between reports of the curve so far
 Report = Callable[[str, Curve], None]  # gets a run's key and its curve so far
 
@@ -81,6 +82,7 @@ class Job:
     rank_suspects: bool = False
     save_every: float = 120
     cpu_only: bool = False
+    recompute: bool = False  # saves memory, and changes no result
 
     @cached_property
     def company(self) -> Hashable:
@@ -124,6 +126,8 @@ def perform(jobs: Sequence[Job], exchange: Exchange, report: Report) -> list[Run
         configure(first.config.compute)
         load = _feature_context if first.inputs.features else _image_context
         context = load(first.inputs, exchange, device)
+        if isinstance(context.networks, NetworkFactory):
+            context.networks.recompute = first.recompute
         outcomes = _train(jobs, context, exchange, report)
         for job in jobs:
             _send_results(job, outcomes[job.key], context, exchange)
@@ -178,9 +182,12 @@ def _train(
         if len(trainer.history.curve) == trainer.method.epochs:
             return
         if trainer.resumes and time.monotonic() - saved_at[trainer] >= job.save_every:
+            began = time.monotonic()
             torch.save(trainer.state(), buffer := io.BytesIO())
             exchange.write(state_file(job.key), buffer.getvalue())
-            saved_at[trainer] = time.monotonic()
+            # A slow save means that the store is crowded, so the next one waits longer.
+            pause = (time.monotonic() - began) / SAVING_SHARE if job.save_every else 0
+            saved_at[trainer] = time.monotonic() + max(0, pause - job.save_every)
         if time.monotonic() - reported_at[trainer] >= REPORT_SECONDS:
             report(job.key, trainer.history.curve)
             reported_at[trainer] = time.monotonic()

@@ -1,10 +1,17 @@
 """The record of a run that has ended. It is a dictionary only on disk and inside Ray."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Self
 
 Status = Literal["ok", "diverged", "pruned", "failed"]
+# Only torch's own allocator raises OutOfMemoryError. cuDNN finds no engine if none has room.
+OUT_OF_MEMORY = re.compile(
+    r"MemoryError|Error: .*(out of memory|_ALLOC(ATION)?_FAILED|CUBLAS_STATUS_NOT_INITIALIZED"
+    r"|unable to find (an engine|a valid cuDNN algorithm)|can't allocate memory)",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -71,7 +78,7 @@ class RunRecord:
 
     @property
     def out_of_memory(self) -> bool:
-        return self.failed and "OutOfMemoryError" in self.error
+        return self.failed and bool(OUT_OF_MEMORY.search(self.error))
 
     def to_dict(self) -> dict[str, Any]:
         values = {key.name: getattr(self, key.name) for key in fields(RunRecord)}

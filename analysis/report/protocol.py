@@ -110,7 +110,8 @@ def _design(study: Study) -> Iterator[str]:
 
 def _backbone(cell: CellRecord) -> str:
     size = f" at {'×'.join(map(str, cell.input_size))} pixels" if cell.input_size else ""
-    return f"{cell.backbone}{'' if cell.weights else ' (random starting weights)'}{size}"
+    origin = f" ({cell.hub_commit})" if cell.hub_commit else ""
+    return f"{cell.backbone}{origin if cell.weights else ' (random starting weights)'}{size}"
 
 
 def _data(name: str, task: TaskRecord, study: Study) -> str:

@@ -1,6 +1,7 @@
 # kubectl apply -f examples/clusters/rayjob.yaml
 # IMAGE needs Evenhand and ray[default]. The claim holds the study, its data and its results.
-# Delete the job and apply it again to resume. See docs/how-to/clusters.md.
+# It needs KubeRay 1.5.1 or later. To resume, delete the job and apply it again. See
+# docs/how-to/clusters.md.
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:
@@ -10,12 +11,16 @@ spec:
     evenhand run --study /data/study.yaml --out /data/results
     --wait-for-nodes --workers 8 --set gpus_per_run=1
   shutdownAfterJobFinishes: true
+  backoffLimit: 3 # after a lost head, a new cluster resumes the study
   rayClusterSpec:
+    rayVersion: "2.61.0" # that of IMAGE
+    authOptions: {mode: token}
     headGroupSpec:
       rayStartParams:
         num-cpus: "0" # the head runs the driver, and trains nothing
       template:
         spec:
+          securityContext: {fsGroup: 100} # the group of the image's user, who writes the volume
           containers:
             - name: head
               image: IMAGE

@@ -30,6 +30,7 @@ from evenhand.studies.cli.options import (
     StudyOut,
     Trials,
     TrustCode,
+    WaitForNodes,
     Wandb,
     Workers,
     assignments,
@@ -81,9 +82,7 @@ def run(
     out: StudyOut = None,
     address: Address = None,
     workers: Workers = None,
-    wait_for_nodes: Annotated[
-        bool, Option("--wait-for-nodes", help="For a cluster that grows on demand.")
-    ] = False,
+    wait_for_nodes: WaitForNodes = False,
     time: Annotated[
         str | None, Option(metavar="30m", help="Size the study to this, and train its winner.")
     ] = None,
@@ -144,6 +143,7 @@ def plan(
     out: StudyOut = None,
     address: Address = None,
     workers: Workers = None,
+    wait_for_nodes: WaitForNodes = False,
     settings: Settings = None,
     data: Data = None,
     methods: Methods = None,
@@ -156,7 +156,13 @@ def plan(
     """Check a study and estimate its cost, without training it."""
     changes = study_changes(settings, data, methods, backbones, trials, seeds, epochs)
     evenhand.plan(
-        study, out, changes=changes, address=address, workers=workers, trust_code=trust_code
+        study,
+        out,
+        changes=changes,
+        address=address,
+        workers=workers,
+        wait_for_nodes=wait_for_nodes,
+        trust_code=trust_code,
     )
 
 

@@ -26,6 +26,9 @@ Trials = Annotated[int | None, Option(help="Trials per cell; 0 runs the fixed ar
 Seeds = Annotated[int | None, Option(help="Final runs per arm and repeat.")]
 Epochs = Annotated[str | None, Option(metavar="N", help="Epochs of every run, or `auto`.")]
 Workers = Annotated[int | None, Option(help="Runs at a time. Default: as many as fit.")]
+WaitForNodes = Annotated[
+    bool, Option("--wait-for-nodes", help="For a cluster that grows on demand.")
+]
 StudyOut = Annotated[Path | None, Option(help="The study's folder. Default: `results/<name>`.")]
 Address = Annotated[str | None, Option(help="Join this Ray cluster. Default: $RAY_ADDRESS.")]
 Folder = Annotated[Path, Argument(metavar="DIR", help="A study's folder.")]

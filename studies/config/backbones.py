@@ -72,6 +72,10 @@ def prepare_backbone(
     sentences = [origin.rstrip("."), f"{networks.width} features by {pooling} pooling", pixels]
     if architecture.library == "embeddings":
         sentences = ["The embeddings are used as they are given"]
+    published = backbone.weights == "pretrained" and architecture.library in (
+        "timm",
+        "transformers",
+    )
     prepared = PreparedBackbone(
         name,
         backbone,
@@ -83,6 +87,7 @@ def prepare_backbone(
         networks.frozen_digest,
         networks.features_digest,
         networks.probe,
+        hub.commit(backbone.model) if published else None,
     )
     return prepared, networks
 

@@ -73,6 +73,7 @@ class PreparedBackbone:
     frozen_digest: str
     features_digest: str
     probe: tuple[float, ...]  # for a user's encoder, its features of a fixed image
+    hub_commit: str | None = None
 
     def weights(self) -> dict[str, torch.Tensor] | None:
         """Read again at each call: a sweep's backbones need not fit in memory together."""

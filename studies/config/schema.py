@@ -383,6 +383,8 @@ class Study(Section):
         precision: `auto` means `bfloat16` on GPUs that have it, on Intel CPUs with AMX and on AMD
             CPUs with AVX-512. It means `float16` on older GPUs from the V100 on, and else
             `float32`.
+        deterministic: Whether a GPU uses only kernels that repeat exactly. In a new study it does
+            not, and a folder keeps its setting.
         compile: Whether encoders train through `torch.compile`. In a new study they do not, and a
             folder keeps its setting.
         gpus_per_run: The share of a GPU that each run reserves, by default 1 if there are GPUs.
@@ -418,6 +420,7 @@ class Study(Section):
     threads: int | None = Field(default=None, ge=1, le=1024)
     precision: config.Precision = "auto"
     compile: bool | None = None
+    deterministic: bool | None = None
     gpus_per_run: Annotated[float, Field(ge=0, le=1)] | Literal["auto"] | None = None
     network_cache_gb: float = Field(default=5, ge=0)
     save_every: float = Field(default=120, ge=0)

@@ -5,16 +5,18 @@ import shutil
 import tempfile
 from dataclasses import dataclass, field
 from importlib.metadata import PackageNotFoundError, version
+from typing import Any
 
 import numpy as np
 import torch
 
 from evenhand.trainables.backbones.factory import NetworkFactory
-from evenhand.trainables.config import Backbone, Compute, MethodConfig, RunConfig, Task
+from evenhand.trainables.config import Backbone, Compute, MethodConfig, Precision, RunConfig, Task
 from evenhand.trainables.data.dataset import Split
-from evenhand.trainables.disk_cache import cache_folder
+from evenhand.trainables.machine import scratch_folder, usable_cpus
 from evenhand.trainables.recipe import Recipe
 from evenhand.trainables.training.context import RunContext
+from evenhand.trainables.training.device import settle_precision
 from evenhand.trainables.training.gpu_faults import has_gpu, probe
 from evenhand.trainables.training.loop import Trainer
 
@@ -26,9 +28,10 @@ SIDE, IMAGES, CLASSES = 16, 128, ("dark", "bright")
 class Checkup:
     host: str
     versions: dict[str, str]
-    free_bytes: int | None  # where its cache lies; None if that cannot be written
+    free_bytes: int | None  # in its scratch folder; None if that cannot be written
     losses: dict[str, float] = field(default_factory=dict)  # of the short run, by device
     faults: dict[str, str] = field(default_factory=dict)  # by device
+    cpus: tuple[float, int] = (0, 0)  # as Ray counts them, and as a process may use
 
 
 def versions() -> dict[str, str]:
@@ -41,8 +44,8 @@ def versions() -> dict[str, str]:
     return found
 
 
-def check_node() -> Checkup:
-    checkup = Checkup(platform.node(), versions(), _free_bytes())
+def check_node(cpus: float = 0) -> Checkup:
+    checkup = Checkup(platform.node(), versions(), _free_bytes(), cpus=(cpus, usable_cpus()))
     checkup.losses["CPU"] = short_run(torch.device("cpu"))
     for number in range(max(torch.cuda.device_count(), has_gpu())):
         name, device = f"GPU {number}", f"cuda:{number}"
@@ -51,13 +54,15 @@ def check_node() -> Checkup:
             continue
         try:
             with torch.cuda.device(number):
-                checkup.losses[name] = short_run(torch.device("cuda"))
+                checkup.losses[name] = short_run(gpu := torch.device("cuda"))
+                usual = settle_precision("auto", gpu)
+                checkup.losses[f"{name} in {usual}"] = short_run(gpu, usual)
         except RuntimeError as error:
             checkup.faults[name] = str(error).strip().splitlines()[0]
     return checkup
 
 
-def short_run(device: torch.device) -> float:
+def short_run(device: torch.device, precision: Precision = "float32") -> float:
     """The mean training loss on made-up images, which every sound device agrees on."""
     rows = np.arange(IMAGES)
     noise = np.random.default_rng(0).integers(0, 200, (IMAGES, SIDE, SIDE, 3))
@@ -68,7 +73,7 @@ def short_run(device: torch.device) -> float:
     recipe = Recipe(optimizer="sgd", lr=1e-3, epochs=2, batch_size=IMAGES, augment="none")
     task, backbone = Task("made up", metric="accuracy"), Backbone("tiny", "random")
     config = RunConfig(
-        task, backbone, MethodConfig(("erm",)), recipe, compute=Compute(1, "float32")
+        task, backbone, MethodConfig(("erm",)), recipe, compute=Compute(1, precision)
     )
     outcome = Trainer(config, RunContext({"train": split, "val": split}, CLASSES, networks)).run()
     return float(np.mean([np.nan if each.loss is None else each.loss for each in outcome.curve]))
@@ -76,11 +81,11 @@ def short_run(device: torch.device) -> float:
 
 def _free_bytes() -> int | None:
     try:
-        cache_folder().mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=cache_folder()).close()
+        (folder := scratch_folder()).mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
     except OSError:
         return None
-    return shutil.disk_usage(cache_folder()).free
+    return shutil.disk_usage(folder).free
 
 
 def check_nodes(seconds: float) -> dict[str, Checkup | str]:
@@ -90,10 +95,12 @@ def check_nodes(seconds: float) -> dict[str, Checkup | str]:
 
     asked, answers = {}, dict[str, Checkup | str]()
     for node in (each for each in ray.nodes() if each["Alive"]):
-        task = ray.remote(num_cpus=0, num_gpus=node["Resources"].get("GPU", 0))(check_node)
+        task: Any = ray.remote(num_cpus=0, num_gpus=node["Resources"].get("GPU", 0))(check_node)
         there = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
         name = f"{node['NodeManagerAddress']} ({node['NodeID'][:8]})"
-        asked[name] = task.options(scheduling_strategy=there, max_retries=0).remote()
+        asked[name] = task.options(scheduling_strategy=there, max_retries=0).remote(
+            node["Resources"].get("CPU", 0)
+        )
     ray.wait(list(asked.values()), num_returns=len(asked), timeout=seconds)
     for name, answer in asked.items():
         try:

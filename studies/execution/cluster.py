@@ -15,6 +15,7 @@ from typing import Any
 import evenhand
 from evenhand.trainables.disk_cache import cache_folder
 from evenhand.trainables.errors import InputError
+from evenhand.trainables.machine import usable_cpus
 from evenhand.trainables.own_files import OwnFiles
 
 PACKAGE = Path(evenhand.__file__).absolute().parent
@@ -106,6 +107,8 @@ def _start(cpus: int | None, for_workers: dict[str, str]) -> None:
     from evenhand.studies.execution import ray_internals
 
     ray_internals.listen_on_loopback()
+    if not cpus and usable_cpus() < (os.cpu_count() or 1):  # Ray knows only a container's limit
+        cpus = usable_cpus()
     options: dict[str, Any] = {"include_dashboard": False, "object_store_memory": 200 << 20}
     with environment(NO_IDLE_WORKERS | ({} if "GLIBC_TUNABLES" in os.environ else HUGE_PAGES)):
         ray.init("local", num_cpus=cpus, runtime_env={"env_vars": for_workers}, **options, **QUIET)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from evenhand.analysis.report.words import counted
+from evenhand.analysis.report.words import counted, listed
 from evenhand.studies.config.cells import PreparedStudy
 from evenhand.studies.execution import cluster, memory
 from evenhand.studies.execution.resources import Hardware, RunResources, worker_hardware
@@ -37,6 +37,13 @@ class Placement:
     workers: int | None = None
     wait_for_nodes: bool = False
 
+    def check(self, gpus: float | None) -> None:
+        if self.wait_for_nodes and (self.workers is None or gpus is None):
+            raise InputError(
+                "--wait-for-nodes needs --workers and a number as `gpus_per_run`, "
+                "to know what to ask for."
+            )
+
 
 class RayExecutor(contextlib.ExitStack):
     """A context manager: leaving it ends a Ray that it started."""
@@ -45,6 +52,7 @@ class RayExecutor(contextlib.ExitStack):
         super().__init__()
         self._placement, self._threads, self._gpus = placement, threads, gpus
         self._elsewhere = bool(placement.address) or cluster.is_connected()
+        self._recomputing: set[tuple[str, str]] = set()  # backbones and methods
 
     @cached_property
     def resources(self) -> RunResources:
@@ -68,12 +76,20 @@ class RayExecutor(contextlib.ExitStack):
             if fault and fault.cure:
                 raise InputError(f"The GPU cannot train: {fault} `gpus_per_run: 0` uses CPUs.")
 
-    def share_gpus(self, prepared: PreparedStudy, compute: Compute) -> None:
-        """From here on, a run reserves as much of a GPU as the study's hungriest needs."""
-        whole = self.resources
-        if whole.gpus and (capacity := whole.on_worker(memory.gpu_bytes)):
-            needs = memory.needed_bytes(prepared, compute, False, whole.on_worker)
-            self.resources = replace(whole, gpus=memory.gpu_share(needs, capacity))
+    def fit_memory(self, prepared: PreparedStudy, compute: Compute) -> None:
+        """Settles which runs recompute activations and, under `auto`, their share of a GPU."""
+        asked = self.resources
+        if not (asked.gpus and (capacity := asked.on_worker(memory.gpu_bytes))):
+            return
+        needs = memory.needed_bytes(prepared, compute, False, asked.on_worker)
+        if prepared.study.gpus_per_run == "auto":
+            self.resources = replace(asked, gpus=memory.gpu_share(needs, capacity))
+        room = capacity * self.resources.gpus
+        tight = [cell for cell in needs if needs[cell].recomputes(room) and not compute.compile]
+        specs = ((cell, spec) for cell in tight for spec in (cell.spec, cell.spec.parent) if spec)
+        self._recomputing = {(cell.backbone.name, spec.name) for cell, spec in specs}
+        if names := sorted({cell.spec.name for cell in tight}):
+            log.info(f"To fit in the GPU's memory, these recompute activations: {listed(names)}.")
 
     def slots(self) -> int:
         """How many runs can train at a time."""
@@ -93,6 +109,7 @@ class RayExecutor(contextlib.ExitStack):
 
         workers = self._placement.workers
         searcher = StudySearcher(queue, runs, asked, workers, on_curve, watcher, time_limit)
+        searcher.recomputing = self._recomputing
         with self._exchange(queue.store) as exchange:
             searcher.run(exchange)
 

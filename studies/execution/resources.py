@@ -1,7 +1,6 @@
 """What a run reserves, how many runs fit, and the hardware that they get."""
 
 import math
-import os
 import platform
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ import torch
 
 from evenhand.trainables.config import Precision
 from evenhand.trainables.errors import InputError
+from evenhand.trainables.machine import avoids_its_gpu, usable_cpus
 from evenhand.trainables.training.device import pick_device, settle_precision
 from evenhand.trainables.user_code.trust import permission
 
@@ -26,7 +26,7 @@ class RunResources:
     def on_cluster(cls, cpus: int, gpus: float | None, wait: bool) -> "RunResources":
         nodes = _nodes()
         if gpus is None:
-            gpus = 1 if any(node.get("GPU") for node in nodes) else 0
+            gpus = int(any(node.get("GPU") for node in nodes) and not avoids_its_gpu())
         request = cls(cpus, gpus)
         if not (request.slots() or wait):
             offers = sorted(
@@ -67,7 +67,7 @@ def _trusted(function: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def local_slots(cpus: int, gpus: float | None) -> int:
-    here: dict[str, float] = {"CPU": os.cpu_count() or 1, "GPU": torch.cuda.device_count()}
+    here: dict[str, float] = {"CPU": usable_cpus(), "GPU": torch.cuda.device_count()}
     return RunResources(cpus, min(1, here["GPU"]) if gpus is None else gpus).slots_on(here)
 
 

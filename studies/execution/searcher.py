@@ -62,6 +62,7 @@ class StudySearcher(Searcher):
         self._queue, self._runs, self._request, self._workers = queue, runs, request, workers
         self._on_curve, self._watcher, self._time_limit = on_curve, watcher, time_limit
         self._cpu_only = request.cpu_only
+        self.recomputing: set[tuple[str, str]] = set()  # backbones and methods
         self._flying: dict[str, Flight] = {}
         self._quarantine = Quarantine(
             lambda name: queue.store.write(release_file(name), b""), watcher.warn
@@ -107,7 +108,11 @@ class StudySearcher(Searcher):
         for each in bundle:
             self._runs.stage(each.job.inputs, self._queue.store.files)
         self._left_for_tuner -= 1
-        jobs = tuple(replace(each.job, cpu_only=self._cpu_only) for each in bundle)
+        tight = [each.cell.name[1:] in self.recomputing for each in bundle]
+        jobs = tuple(
+            replace(each.job, cpu_only=self._cpu_only, recompute=own)
+            for each, own in zip(bundle, tight, strict=True)
+        )
         return {"jobs": Jobs(jobs, trial_id, bool(self._request.gpus), self._time_limit)}
 
     def tick(self) -> None:

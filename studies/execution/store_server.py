@@ -9,15 +9,17 @@ from pathlib import Path
 from typing import Any
 
 import ray
-from filelock import FileLock
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from evenhand.studies.execution.run_store import RunStore
-from evenhand.trainables.disk_cache import cache_folder
 from evenhand.trainables.job_files import StoreError
+from evenhand.trainables.locks import locked
+from evenhand.trainables.machine import scratch_folder
 from evenhand.trainables.own_files import OwnFiles
 
 CHUNK_BYTES = 32 << 20
+SMALL_BYTES = 1 << 20
+AT_ONCE = 4  # calls that the server works on, and so saved states that the head holds
 CLEANUP_SECONDS = 5
 
 
@@ -37,8 +39,9 @@ class StoreServer:
     def read(self, name: str) -> bytes | None:
         return self._store.read(name)
 
-    def write(self, name: str, content: bytes) -> None:
-        self._store.write(name, content)
+    def write(self, name: str, content: bytes | list[Any]) -> None:
+        """Large content comes as a reference in a list, which Ray leaves for this call to fetch."""
+        self._store.write(name, ray.get(content[0]) if isinstance(content, list) else content)
 
 
 @dataclass(frozen=True)
@@ -52,8 +55,7 @@ class RemoteStore:
     def fetch(self, name: str) -> Path | None:
         if _this_node() == self.driver_node:
             return self.store.fetch(name)
-        copies = _node_copies(self.store)
-        with _no_fault_of_the_run(), FileLock(copies.root / "lock"):
+        with _no_fault_of_the_run(), locked((copies := _node_copies(self.store)).root / "lock"):
             if not copies.fetch(name):
                 with contextlib.suppress(FileNotFoundError):
                     self._download(name, copies.files)
@@ -66,7 +68,8 @@ class RemoteStore:
 
     def write(self, name: str, content: bytes) -> None:
         with _no_fault_of_the_run():
-            ray.get(self.server.write.remote(name, content))
+            sent = [ray.put(content)] if len(content) > SMALL_BYTES else content
+            ray.get(self.server.write.remote(name, sent))
 
     def _download(self, name: str, copies: OwnFiles) -> None:
         with copies.writing(name) as file:
@@ -78,7 +81,7 @@ class RemoteStore:
 
 @contextlib.contextmanager
 def remote_store(store: RunStore) -> Iterator[RemoteStore]:
-    options = {"num_cpus": 0, "max_concurrency": 4, "max_restarts": -1, "max_task_retries": 5}
+    options = {"num_cpus": 0, "max_concurrency": AT_ONCE, "max_restarts": -1, "max_task_retries": 5}
     actor: Any = ray.remote(StoreServer)
     server = actor.options(scheduling_strategy=_on(_this_node()), **options).remote(store)
     try:
@@ -110,7 +113,7 @@ def _clear_copies(store: RunStore) -> None:
 
 def _node_copies(store: RunStore) -> RunStore:
     name = hashlib.sha256(f"{store.root} {_this_node()}".encode()).hexdigest()[:16]
-    return store.at(cache_folder() / "nodes" / name)
+    return store.at(scratch_folder() / name)
 
 
 def _this_node() -> str:

@@ -54,6 +54,7 @@ def study(values: dict[str, Any]) -> None:
     record["defaults"]["keys"] = keys  # for the study's own file, which does not have them
     record["defaults"]["data"] = {name: {"earlier_rules": True} for name in record["tasks"]}
     record["compute"].setdefault("compile", False)
+    record["compute"].setdefault("deterministic", False)
     for task in record["tasks"].values():
         counts = (LEAK.match(warning) for warning in task["warnings"])
         task["leaked"] = sum(int(found[1].replace(",", "")) for found in counts if found)

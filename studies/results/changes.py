@@ -15,6 +15,7 @@ NAMED = {
 # These follow from keys whose change is told already.
 DERIVED_KEYS = {"trials", "arms", "epochs", "changed", "folds", "searches", "parts", "held"}
 DERIVED_KEYS |= {"parameters", "trained_parameters", "papers", "judges_labels", "parent_epochs"}
+DERIVED_KEYS |= {"hub_commit", "sees_votes"}
 CELLS_SHOWN = 3
 
 
@@ -26,7 +27,7 @@ def changes(before: Manifest, after: Manifest) -> list[str]:
     ]
     found = [
         *differences(*searches, skip={"space", "sampler", "per_fold"}),
-        *differences(before.compute, after.compute),
+        *differences(after.compute | before.compute, after.compute),
     ]
     if before.sampler != after.sampler and before.planned[0]:
         found.append("The sampler has a new version. Stored trials stay, and it proposes new ones")
@@ -57,4 +58,7 @@ def _cell_changes(old: CellRecord | None, new: CellRecord | None) -> list[str]:
         return ["New" if new else "No longer ranked, though their runs are kept"]
     # A key that only one side has is no change of a value.
     old = replace(old, recipe=new.recipe | old.recipe, fixed=new.fixed | old.fixed)
-    return list(differences(vars(old), vars(new), skip=DERIVED_KEYS))
+    found = list(differences(vars(old), vars(new), skip=DERIVED_KEYS))
+    if old.weights != new.weights and old.hub_commit:
+        found.append(f"The stored runs' weights are those of `model: hf-hub:{old.hub_commit}`")
+    return found

@@ -75,4 +75,5 @@ def asked_compute(study: Study, stored: Manifest | None) -> Compute:
         study.threads or settled.get("threads", 1),
         settled.get("precision", "auto") if study.precision == "auto" else study.precision,
         settled.get("compile", False) if study.compile is None else study.compile,
+        settled.get("deterministic", False) if study.deterministic is None else study.deterministic,
     )

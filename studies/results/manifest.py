@@ -135,6 +135,7 @@ def _describe_cell(budget: Budget, runs: RunFactory) -> CellRecord:
             for version in method_versions(each.method, runs.revisions.names)
         ],
         weights=Path(weights).stem if weights else None,
+        hub_commit=cell.backbone.hub_commit,
         input_size=list(cell.backbone.size),
         trials=budget.trials,
         arms=list(budget.arms),

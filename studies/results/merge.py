@@ -29,7 +29,7 @@ from evenhand.trainables.own_files import LIST, OwnFiles
 # The keys of a study in which its parts may differ. `compute` holds what came of the last three.
 FREE_KEYS = {"name", "description", "tasks", "methods", "multilabel_methods", "backbones", "focus"}
 FREE_KEYS |= {"baseline", "gpus_per_run", "network_cache_gb", "save_every", "run_time_limit"}
-FREE_KEYS |= {"threads", "precision", "compile"}
+FREE_KEYS |= {"threads", "precision", "compile", "deterministic"}
 UNFINISHED = "merge_is_unfinished"  # lets the same command go on after a kill
 
 

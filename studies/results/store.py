@@ -10,10 +10,11 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Self
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from evenhand.studies.migrations import FORMAT_VERSION
 from evenhand.studies.search.entries import Answer, Entry, entry_from_dict
+from evenhand.trainables import locks
 from evenhand.trainables.config import RunConfig
 from evenhand.trainables.errors import InputError, local_path
 from evenhand.trainables.job_files import NETWORKS, StoreError, intact_zip, run_file, state_file
@@ -55,23 +56,19 @@ class Store:
 
     @contextlib.contextmanager
     def locked(self, patience: float = 1) -> Iterator[None]:
-        """The system frees this lock when its process dies, so it is never stale."""
         self.files.folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.root / "lock", timeout=patience)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise InputError(
-                f"Another `evenhand run` is writing {self.root.parent}. Wait for it, watch it "
-                "with `evenhand status`, or give a new --out."
-            ) from None
-        try:
+        with contextlib.ExitStack() as held:
+            try:
+                held.enter_context(locks.locked(self.root / "lock", patience))
+            except Timeout:
+                raise InputError(
+                    f"Another `evenhand run` is writing {self.root.parent}. Wait for it, watch it "
+                    "with `evenhand status`, or give a new --out."
+                ) from None
             yield
-        finally:
-            lock.release()
 
     def is_busy(self) -> bool:
-        if self.root.is_symlink() or not (self.root / "lock").exists():
+        if self.root.is_symlink() or not any(self.root.glob("lock*")):
             return False
         try:
             with self.locked(patience=0):

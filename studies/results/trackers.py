@@ -1,6 +1,5 @@
 """Writes a study's runs from its store to MLflow or to Weights & Biases, each once."""
 
-from evenhand.trainables.locks import locked
 import contextlib
 import json
 import os
@@ -10,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from evenhand.analysis.manifest import CellRecord
 from evenhand.studies.results.folder import MANIFEST, read_manifest, read_store
@@ -18,6 +17,7 @@ from evenhand.studies.results.store import Store
 from evenhand.studies.search.entries import Entry, FinalRun
 from evenhand.trainables.errors import InputError, extra
 from evenhand.trainables.job_files import run_file
+from evenhand.trainables.locks import locked
 from evenhand.trainables.naming import name_of
 from evenhand.trainables.records import RunRecord
 from evenhand.trainables.user_code.trust import state_folder

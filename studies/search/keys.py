@@ -58,6 +58,10 @@ def run_key(
         decisive["positive"] = class_positions(task.positive, inputs.classes, "positive class")
     if config.compute.compile and not inputs.features:
         decisive["compile"] = True
+    if config.compute.deterministic:
+        decisive["deterministic"] = True
+    if config.compute.precision == "float16" and method_class(config.method).float16_version > 1:
+        decisive["float16"] = method_class(config.method).float16_version
     if revisions:
         decisive["revisions"] = revisions
     if inputs.features:

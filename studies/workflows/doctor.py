@@ -58,16 +58,23 @@ def faults(node: Checkup, expected: float) -> Iterator[str]:
         if own not in ("missing", node.versions[package]):
             yield f"Its {package} is {node.versions[package]}. Install {own}, as the driver has."
     if node.free_bytes is None:
-        yield "Its cache folder cannot be written. Set EVENHAND_CACHE there to another."
+        yield "Its scratch folder cannot be written. Set EVENHAND_CACHE there to another."
     elif node.free_bytes < LEAST_FREE_GB * 1e9:
         yield (
-            f"Its cache folder has only {node.free_bytes / 1e9:.1f} GB free for a study's data. "
+            f"Its scratch folder has only {node.free_bytes / 1e9:.1f} GB free for a study's data. "
             "Make room, or set EVENHAND_CACHE there to another disk."
+        )
+    if node.cpus[0] > node.cpus[1]:
+        yield (
+            f"Ray counts {node.cpus[0]:g} CPUs there, but may use only {node.cpus[1]}. Start it "
+            f"with --num-cpus={node.cpus[1]}."
         )
     for device, fault in node.faults.items():
         yield f"{device} cannot train: {fault}"
     for device, loss in node.losses.items():
-        if not math.isclose(loss, expected, rel_tol=TOLERANCE):
+        if not math.isclose(
+            loss, expected, rel_tol=TOLERANCE * (3 if "16" in device.partition(" in ")[2] else 1)
+        ):
             yield (
                 f"A short run on its {device} has the loss {loss:.4f}, and on the driver's CPU "
                 f"{expected:.4f}. Do not train there until you know why."

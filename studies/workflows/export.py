@@ -1,7 +1,10 @@
 """`export`: a model as an ONNX file, checked against `predict`."""
 
+import contextlib
 import json
 import logging
+import shutil
+import tempfile
 import warnings
 from importlib.util import find_spec
 from pathlib import Path
@@ -21,6 +24,7 @@ from evenhand.trainables.user_code.trust import permission
 
 TOLERANCE = 1e-4
 CHECKED_IMAGES = 32
+LARGEST_FILE = 1536 << 20  # of weights: protobuf holds 2 GB in all
 OPSET = 20
 LIBRARIES = ("onnx", "onnxruntime", "onnxscript")
 
@@ -64,14 +68,23 @@ def _export(model: Model, out: Path, images: Path | None) -> float:
     split = split.take(np.arange(min(len(split), CHECKED_IMAGES)))
     pixels = split.pixels[split.rows].transpose(0, 3, 1, 2).astype(np.float32) / 255
     expected = model.outputs(model.logits(split))
-    content = _to_onnx(model, torch.from_numpy(pixels[[0, -1, 0]]), list(expected))
-    if not (gap := _largest_gap(content, pixels, expected)) <= TOLERANCE:
-        raise InputError(
-            f"The exported model differs from `predict` by {gap:.2g}, which is more than "
-            f"{TOLERANCE:g}, so nothing was written. Is the method's `logits` random?"
-        )
-    with new_file(out, "--onnx") as file:
-        file.write(content)
+    program = _to_onnx(model, torch.from_numpy(pixels[[0, -1, 0]]), list(expected))
+    weights = program.model.graph.initializers.values()
+    large = sum(each.const_value.nbytes for each in weights) > LARGEST_FILE
+    with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as written:
+        program.save(saved := Path(scratch, out.name), external_data=large)
+        if not (gap := _largest_gap(saved, pixels, expected)) <= TOLERANCE:
+            raise InputError(
+                f"The exported model differs from `predict` by {gap:.2g}, which is more than "
+                f"{TOLERANCE:g}, so nothing was written. Is the method's `logits` random?"
+            )
+        for path in sorted(Path(scratch).iterdir()):
+            with path.open("rb") as file:
+                shutil.copyfileobj(
+                    file, written.enter_context(new_file(out.with_name(path.name), "--onnx"))
+                )
+    if large:
+        log.info(f"Its weights are too large for one file. Keep {out.name}.data beside it.")
     log.info(
         f"Wrote {out}. It takes `images`: float32 (N, {shape[2]}, {shape[0]}, {shape[1]}) from 0 "
         f"to 1, and gives {', '.join(f'`{name}`' for name in expected)}. On {len(split)} "
@@ -81,7 +94,7 @@ def _export(model: Model, out: Path, images: Path | None) -> float:
     return gap
 
 
-def _to_onnx(model: Model, example: torch.Tensor, outputs: list[str]) -> bytes:
+def _to_onnx(model: Model, example: torch.Tensor, outputs: list[str]) -> Any:
     graph = Graph(model.method, model.calibration, tuple(model.preprocessing["size"])).eval()
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     try:
@@ -104,13 +117,13 @@ def _to_onnx(model: Model, example: torch.Tensor, outputs: list[str]) -> bytes:
     if model.calibration:
         about["calibration"] = vars(model.calibration)
     program.model.metadata_props.update({key: json.dumps(value) for key, value in about.items()})
-    return program.model_proto.SerializeToString()
+    return program
 
 
-def _largest_gap(content: bytes, pixels: np.ndarray, expected: dict[str, np.ndarray]) -> float:
+def _largest_gap(file: Path, pixels: np.ndarray, expected: dict[str, np.ndarray]) -> float:
     import onnxruntime
 
-    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(file, providers=["CPUExecutionProvider"])
     names = [name for name in expected if name != "positive"]  # which follows from `risk`
     gaps = []
     for count in (1, len(pixels)):

@@ -38,9 +38,10 @@ class Forecast:
             study, read_manifest(folder) if (folder / MANIFEST).exists() else None
         )
         threads, gpus = asked.threads, study.stated_gpus
+        placement.check(gpus)
         with cluster.connected(address) if address else contextlib.nullcontext():
             if address:
-                request = resources.RunResources.on_cluster(threads, gpus, wait=False)
+                request = resources.RunResources.on_cluster(threads, gpus, placement.wait_for_nodes)
                 cpu_only, on_worker = request.cpu_only, request.on_worker
             else:
                 cpu_only, on_worker = gpus == 0, _call

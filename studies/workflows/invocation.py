@@ -43,6 +43,7 @@ from evenhand.trainables.own_files import OwnFiles
 from evenhand.trainables.records import RunRecord
 
 T = TypeVar("T")
+BY_HARDWARE = ("precision", "device", "hardware")
 log = logging.getLogger(__name__)
 
 
@@ -56,6 +57,10 @@ class Invocation:
         progress: OnProgress | None,
     ) -> None:
         self._stored = stored_manifest(folder, prepared)
+        if self._stored and not any((folder / "store/runs").glob("*/*.json")):
+            # Nothing has trained, as when the GPU was refused. So no hardware is settled yet.
+            kept = {k: v for k, v in self._stored.compute.items() if k not in BY_HARDWARE}
+            self._stored = replace(self._stored, compute=kept)
         self._prepared, self._study = with_stored_sizes(prepared, self._stored), prepared.study
         self._sampler, self._folder, self._show = sampler, folder.absolute(), progress
         self._asked = asked_compute(self._study, self._stored)
@@ -209,6 +214,15 @@ class Invocation:
         fastest, device, _ = self._executor.hardware
         log.info(f"Runs use {device}, {compute.precision}, threads: {compute.threads}.")
         warn_of_slow_precision(compute.precision, fastest)
+        if (
+            device == "cuda"
+            and compute.precision == "float32" != fastest
+            and self._study.precision == "auto"
+        ):
+            log.warning(
+                f"this folder began in float32, on other hardware, and keeps that. This GPU is "
+                f"faster with `precision: {fastest}`, which trains all runs again."
+            )
         if compute.compile:
             log.info("Each worker compiles its encoders first, which takes minutes.")
 
@@ -223,8 +237,7 @@ class Invocation:
 
     def _train(self, runs: RunFactory, queue: RunQueue) -> None:
         self._executor.check_gpu()
-        if self._study.gpus_per_run == "auto":
-            self._executor.share_gpus(self._prepared, runs.compute)
+        self._executor.fit_memory(self._prepared, runs.compute)
         gpus = self._executor.resources.gpus
         log.info(
             f"Up to {counted(self._executor.slots(), 'run')} at a time"

@@ -38,6 +38,7 @@ def plan(
     changes: Mapping[str, Any] | None = None,
     address: str | None = None,
     workers: int | None = None,
+    wait_for_nodes: bool = False,
     trust_code: bool = False,
     quiet: bool = False,
 ) -> Estimate:
@@ -62,7 +63,7 @@ def plan(
         prepared = with_stored_sizes(prepared, stored_manifest(folder, prepared))
         log_prepared(prepared)
         log_budget(prepared)
-        placement = Placement(cluster.chosen_address(address), workers)
+        placement = Placement(cluster.chosen_address(address), workers, wait_for_nodes)
         forecast = Forecast(prepared, folder, placement, with_memory=True)
         estimate = forecast.estimate(prepared, done := forecast.done(prepared))
         if done:
@@ -93,12 +94,16 @@ def _log_estimate(estimate: Estimate, forecast: Forecast) -> None:
     )
     needs, capacity = forecast.memory, forecast.gpu_bytes
     by_need: dict[str, dict[str, None]] = {}
-    for cell, need in sorted(needs.items(), key=lambda item: -item[1]):
-        amount = "an unknown amount" if need == UNKNOWN else f"{math.ceil(need / 1e9):>4} GB"
-        by_need.setdefault(amount, {})[cell.spec.name] = None
+    for cell, need in sorted(needs.items(), key=lambda item: -item[1].plain):
+        amount = f"{math.ceil(need.plain / 1e9):>4} GB"
+        if capacity and need.recomputes(capacity):
+            amount = f"{math.ceil(need.least / 1e9):>4} GB, by recomputing activations,"
+        by_need.setdefault("an unknown amount" if need == UNKNOWN else amount, {})[
+            cell.spec.name
+        ] = None
     for amount, names in by_need.items():
         log.info(f"  {amount} for {', '.join(names)}")
-    if any(0 < capacity < need < UNKNOWN for need in needs.values()):
+    if any(0 < capacity < need.least < UNKNOWN.least for need in needs.values()):
         log.warning(
             f"the GPU has {capacity / 1e9:.0f} GB. Lower `recipe.batch_size`, or leave out the "
             "methods that need more."

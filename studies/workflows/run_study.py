@@ -120,11 +120,7 @@ def run_study(
                     log.info(f"Fetched {counted(fetched, 'run')} from the backup.")
                 loaded, _ = study_in_folder(study, out, changes)  # with the keys that it keeps
             copies += map(sending.enter_context, trackers(folder, mlflow, wandb))
-            if wait_for_nodes and (workers is None or loaded.stated_gpus is None):
-                raise InputError(
-                    "--wait-for-nodes needs --workers and a number as `gpus_per_run`, "
-                    "to know what to ask for."
-                )
+            placement.check(loaded.stated_gpus)
             sampler = make_sampler(loaded.search)
             timed = clock and TimedStudy(study, folder, changes, placement, clock)
             prepared = timed.prepared if timed else prepare(loaded)

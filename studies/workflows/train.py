@@ -13,6 +13,8 @@ from evenhand.analysis.report.export import to_csv
 from evenhand.analysis.report.protocol import RULES
 from evenhand.analysis.stats.evaluation import Evaluation
 from evenhand.studies.config.configurations import read_config
+from evenhand.studies.execution import memory
+from evenhand.studies.execution.timing import few_images
 from evenhand.studies.results.model_card import describe_model
 from evenhand.studies.results.models import MODEL, SEEN, WEIGHTS, Model
 from evenhand.studies.workflows.evaluate import (
@@ -128,6 +130,15 @@ def train_model(
     if not context.untrained(run).uses_recipe:  # one that refuses does so before its parent trains
         return _train_function(FunctionTrainer(run, context, None, suspects), dataset, tell)
 
+    if (
+        device.type == "cuda"
+        and not run.compute.compile
+        and isinstance(context.networks, NetworkFactory)
+    ):
+        networks, some = context.networks, few_images(dataset.train, memory.SAMPLE_IMAGES)
+        about = (some, dataset.classes, networks.architecture, networks.size, False)
+        needs = [memory.measure_run(each, *about) for each in (run, run.parent_config()) if each]
+        networks.recompute = max(needs).recomputes(memory.gpu_bytes())
     outcome = train_with_parent(run, context, lambda now: tell(_epoch(now)), suspects)
 
     assert isinstance(context.networks, NetworkFactory)

@@ -50,8 +50,8 @@ def test_embeddings_are_ranked_trained_and_applied(tmp_path):
     out = InlineStudy(study, tmp_path / "out", really_train, quiet=True).out
     assert pd.read_csv(out / "results.csv")["score"].min() > 0.9
     evenhand.train(out / "fixed_configs/t/embeddings/erm.yaml", tmp_path / "m", quiet=True)
-    evenhand.predict(tmp_path / "m", tmp_path / "e.npz", tmp_path / "p.csv")
-    assert pd.read_csv(tmp_path / "p.csv")["prediction"].eq(labels).mean() > 0.9
+    found = evenhand.predict(tmp_path / "m", tmp_path / "e.npz")
+    assert found["predicted"].astype(int).eq(labels).mean() > 0.9
     assert "sheet" not in evenhand.describe_data(tmp_path / "e.npz", sheet=True)
 
 

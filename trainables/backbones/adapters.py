@@ -105,21 +105,28 @@ class Adapter(nn.Module):
         nn.init.kaiming_normal_(self.down.weight, a=math.sqrt(5))
         for zero in (self.down.bias, self.up.weight, self.up.bias):
             nn.init.zeros_(zero)
-        self._stream: list[Tensor] = []
+        self._stream: list[Tensor] | None = (
+            None  # None outside the block's call, as in a recomputation
+        )
         # The residual stream is the input of whichever runs first, the norm or the MLP.
         for entry in (block.mlp_norm, block.mlp):
             entry.register_forward_pre_hook(self._note_stream)
+        block.module.register_forward_pre_hook(self._begin)
         block.module.register_forward_hook(self._add_to_output)
 
     def forward(self, hidden: Tensor) -> Tensor:
         return self.scale * self.up(self.down(self.norm(hidden)).relu())
 
+    def _begin(self, *_: Any) -> None:
+        self._stream = []
+
     def _note_stream(self, _: nn.Module, inputs: tuple[Tensor, ...]) -> None:
-        self._stream.append(inputs[0])
+        if self._stream is not None:
+            self._stream.append(inputs[0])
 
     def _add_to_output(self, _: nn.Module, inputs: Any, output: Any) -> Any:
-        stream, hidden = self._stream[0], first_tensor(output)
-        self._stream.clear()
+        assert self._stream
+        stream, hidden, self._stream = self._stream[0], first_tensor(output), None
         return with_first_tensor(output, hidden + self(stream).view(hidden.shape))
 
 

@@ -127,7 +127,11 @@ def probe(encoder: nn.Module, architecture: Architecture, size: Size) -> torch.S
     """The shape of what the encoder gives for one image."""
     patch = getattr(getattr(encoder, "patch_embed", None), "patch_size", None)
     # timm would silently cut off the pixels that fill no whole patch.
-    if isinstance(patch, tuple) and (size[0] % patch[0] or size[1] % patch[1]):
+    if (
+        isinstance(patch, tuple)
+        and size != architecture.own_size
+        and (size[0] % patch[0] or size[1] % patch[1])
+    ):
         raise _size_error(architecture, size, f"it needs a multiple of {patch[0]}")
     try:
         output = encoder.eval()(torch.zeros(2, 3, *size))

@@ -13,6 +13,7 @@ from evenhand.trainables.backbones.finetuning import adapted, frozen_weights
 from evenhand.trainables.backbones.network import Network, memory_format
 from evenhand.trainables.backbones.pooling import unwrapped
 from evenhand.trainables.backbones.probe import response
+from evenhand.trainables.backbones.recompute import recompute_blocks
 from evenhand.trainables.recipe import Recipe
 from evenhand.trainables.weights import digest
 
@@ -25,6 +26,8 @@ class NetworkFactory:
     Without `weights`, each fully trained network draws its own random weights. Frozen random
     weights are the same for every seed, since they are not stored with the runs.
     """
+
+    recompute = False  # whether new networks trade time for memory
 
     def __init__(
         self,
@@ -61,6 +64,8 @@ class NetworkFactory:
         self._placed(network)
         if recipe.layer_decay < 1:
             blocks.decay_by_depth(encoder, recipe.layer_decay)
+        if self.recompute:
+            recompute_blocks(encoder)
         return network
 
     def frozen(self, reduced_precision: bool) -> Network:

@@ -15,7 +15,7 @@ from evenhand.trainables.data.augment.views import channels_first, evaluation_vi
 from evenhand.trainables.data.loader import EVALUATION_PIXELS
 from evenhand.trainables.errors import InputError
 
-CHUNK_IMAGES = 256
+CHUNK_IMAGES, LARGEST_BATCH = 256, 64
 
 
 @dataclass(frozen=True, order=True)
@@ -71,7 +71,7 @@ def encode(chunk: Chunk, networks: NetworkFactory, reduced_precision: bool) -> n
 def batch_length(networks: NetworkFactory) -> int:
     """The batch size for encoding: a power of two, so that it divides a chunk."""
     fitting = max(2, EVALUATION_PIXELS[networks.device.type] // math.prod(networks.size))
-    return min(1 << fitting.bit_length() - 1, CHUNK_IMAGES // 4)
+    return min(1 << fitting.bit_length() - 1, LARGEST_BATCH)
 
 
 def _views(chunk: Chunk, part: slice, size: tuple[int, int]) -> Tensor:

@@ -14,6 +14,7 @@ from torch.optim import Optimizer
 from evenhand.trainables.backbones.network import Network
 from evenhand.trainables.data.loader import Batch, Loader
 from evenhand.trainables.recipe import Finetune, Recipe, Role
+from evenhand.trainables.training.loss_scale import Backward
 
 BLENDED = "features are blended in place of images"  # the `head_note` of several methods
 
@@ -84,6 +85,7 @@ class Method(nn.Module):
     family: ClassVar[str] = "user"
     paper: ClassVar[str] = ""
     version: ClassVar[int] = 1  # raise it when results change, so that stored runs are not reused
+    float16_version: ClassVar[int] = 1  # the same, for a change to its runs in float16 alone
     space: ClassVar[Mapping[str, Any]] = {}  # a user's method declares its search space here
 
     single_label: ClassVar[bool] = True
@@ -125,7 +127,7 @@ class Method(nn.Module):
         self.selection: Tensor | None = None
         self.train_loader: Loader
         self.optimizers: list[Optimizer] = []
-        self._backward_pass: Callable[[Tensor, Iterable[Tensor]], None]  # set by the loop
+        self._backward_pass: Backward  # set by the loop
 
         hot = self.labels if self.multilabel else F.one_hot(self.labels, self.num_classes)
         # A class without images counts as one, which keeps weights and logarithms finite.
@@ -305,7 +307,7 @@ class Method(nn.Module):
 
     def _backward(self, loss: Tensor, *other_leaves: Tensor) -> None:
         """`loss.backward()`, with loss scaling in float16."""
-        self._backward_pass(loss, chain(self.parameters(), other_leaves))
+        self._backward_pass.backward(loss, chain(self.parameters(), other_leaves))
 
     def _lr_position_and_scale(self) -> tuple[float, float]:
         """The share of the learning-rate schedule that is done, and a factor on the rate."""

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from evenhand.trainables.config import Compute, Precision
+from evenhand.trainables.machine import avoids_its_gpu, usable_cpus
 
 MOST_THREADS = 8
 TENSOR_CORES = (7, 0)  # the compute capability of a V100
@@ -19,7 +20,9 @@ def pick_device(cpu_only: bool = False) -> torch.device:
         return torch.device("cpu")
     if torch.cuda.is_available():
         return torch.device("cuda")
-    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+    return torch.device(
+        "mps" if torch.backends.mps.is_available() and not avoids_its_gpu() else "cpu"
+    )
 
 
 def settle_precision(asked: Precision, device: torch.device) -> Precision:
@@ -38,7 +41,7 @@ def settle_precision(asked: Precision, device: torch.device) -> Precision:
 
 def for_prediction() -> Compute:
     """A finished model predicts in float32, so that its threshold holds on every machine."""
-    return Compute(min(MOST_THREADS, os.cpu_count() or 1), "float32")
+    return Compute(min(MOST_THREADS, usable_cpus()), "float32")
 
 
 def configure(compute: Compute) -> None:
@@ -49,7 +52,11 @@ def configure(compute: Compute) -> None:
     torch.set_num_threads(compute.threads)
     # Decayed weights and optimizer moments underflow, and denormal arithmetic is very slow.
     torch.set_flush_denormal(True)
-    torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.benchmark = not compute.deterministic
+    if compute.deterministic:  # cuBLAS reads this when it is first used
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    if compute.deterministic != torch.are_deterministic_algorithms_enabled():  # a slow call
+        torch.use_deterministic_algorithms(compute.deterministic)
     torch.backends.cudnn.allow_tf32 = compute.precision != "float32"
     _keep_freed_memory()
 

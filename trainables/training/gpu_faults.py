@@ -11,7 +11,9 @@ import torch
 # A machine with none of these has no GPU, even if Ray was told of one. Its runs use the CPU.
 DRIVER_FILES = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")
 DEVICE_ERROR = re.compile(
-    r"^\S*(AcceleratorError|OutOfMemoryError|Error: .*(CUDA|cuDNN|CUDNN|CUBLAS|HIP |ECC))", re.M
+    r"^\S*(AcceleratorError|OutOfMemoryError"
+    r"|Error: .*(CUDA|cuDNN|CUDNN|CUBLAS|HIP |ECC|to find an engine))",
+    re.M,
 )
 OTHER_BUILD = "Install a build of torch for an older CUDA, as pytorch.org describes"
 CURES = {

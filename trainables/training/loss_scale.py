@@ -1,7 +1,7 @@
 """Loss scaling, which keeps small gradients from rounding to zero in float16."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import torch
 from torch import Tensor, nn
@@ -9,12 +9,20 @@ from torch import Tensor, nn
 FIRST_SCALE = 2.0**16
 
 
-def backward_pass(float16: bool) -> Callable[[Tensor, Iterable[Tensor]], None]:
-    """A function that takes a loss and the tensors that learn, and adds to their gradients."""
-    return LossScale().backward if float16 else lambda loss, _: loss.backward()
+class Backward:
+    """Takes a loss and the tensors that learn, and adds to their gradients."""
+
+    scale = 1.0  # by which a hook sees the gradients multiplied
+
+    def backward(self, loss: Tensor, leaves: Iterable[Tensor]) -> None:
+        loss.backward()
 
 
-class LossScale:
+def backward_pass(float16: bool) -> Backward:
+    return LossScale() if float16 else Backward()
+
+
+class LossScale(Backward):
     """Stores unscaled gradients, so a method may read or change them as in any precision.
 
     After an overflow it repeats the backward pass at half the scale, where torch's `GradScaler`

@@ -51,6 +51,7 @@ def run(tmp_path, monkeypatch):
 
     resources = SimpleNamespace(cpus=1, gpus=0, cpu_only=False, slots=lambda: 1)
     monkeypatch.setattr(executor.RayExecutor, "resources", resources)
+    monkeypatch.setattr(executor.RayExecutor, "compute_features", lambda *_: None)
     monkeypatch.setattr(tune, "Tuner", Tuner)
     monkeypatch.setattr(tune, "with_resources", lambda function, _: function)
     monkeypatch.setattr(tune, "with_parameters", lambda f, **k: lambda config: f(config, **k))

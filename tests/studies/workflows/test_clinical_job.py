@@ -160,7 +160,9 @@ def test_evaluate_matches_classes_by_name_and_leaves_out_what_was_trained_on(job
 
 def test_the_example_repeats_predict_from_the_onnx_file(job, tmp_path, capsys, monkeypatch):
     folder, *_ = job
+    monkeypatch.setattr("evenhand.studies.workflows.export.LARGEST_FILE", 0)
     command("export", folder / "model", "--onnx", tmp_path / "m.onnx")
+    assert (tmp_path / "m.onnx.data").exists()
     assert str(ROOT).encode() not in (tmp_path / "m.onnx").read_bytes()
     expected = evenhand.predict(folder / "model", folder / "theirs")
     files = [str(folder / f"theirs/{name}.jpg") for name in expected["id"]]

@@ -12,7 +12,9 @@ from evenhand.trainables.training.loop import Trainer
 from tests.support import make_config, make_context, prepare
 
 NAMES = sorted(registered())
-NEED_THE_ENCODER = "bcl byol center conmix cufit flexsampling glmc linear_probe lp_ft moco range rsg"
+NEED_THE_ENCODER = (
+    "bcl byol center conmix cufit flexsampling glmc linear_probe lp_ft moco range rsg"
+)
 ON_FEATURES = sorted({*NAMES} - {*NEED_THE_ENCODER.split()})
 
 
@@ -63,3 +65,12 @@ def test_cached_features_train_as_a_frozen_encoder_on_images_does(name, monkeypa
     monkeypatch.setattr(shared, "loader_for", lambda split, _: shared.loader(split, "none"))
     on_images = Trainer(cached.config, shared, cached.method.setting.parent).run()
     torch.testing.assert_close(on_images.test_probs, expected, atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("finetune", ["full", "lora", "adapter", "bitfit"])
+def test_a_transformer_recomputes_with_the_same_random_draws(finetune, monkeypatch):
+    plain = ready("erm", finetune=finetune, drop_path=0.3, epochs=2).run()
+    monkeypatch.setattr(context(False).networks, "recompute", True)
+    again = ready("erm", finetune=finetune, drop_path=0.3, epochs=2).run()
+    assert "forward" in vars(again.method.net.encoder.blocks[0])
+    np.testing.assert_array_equal(again.test_probs, plain.test_probs)

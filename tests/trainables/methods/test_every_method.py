@@ -10,6 +10,7 @@ import pytest
 import torch
 
 from evenhand.search_spaces import SPACES
+from evenhand.trainables.config import Compute
 from evenhand.trainables.errors import InputError
 from evenhand.trainables.methods.registry import registered
 from evenhand.trainables.training.context import build_method
@@ -134,3 +135,24 @@ def test_saved_weights_alone_give_the_same_predictions(name):
     fresh.load_state_dict(outcome.method.state_dict())
     probs = predict(fresh, context.loader("test", training.config.recipe.augment))
     np.testing.assert_allclose(probs, outcome.test_probs[-1], atol=1e-6)
+
+
+@pytest.mark.parametrize("precision", ["float16", "bfloat16"])
+@pytest.mark.parametrize("name", NAMES)
+def test_in_sixteen_bits_it_stays_near_its_float32_run(name, precision):
+    config = make_config(name, epochs=2, optimizer="sgd", lr=1e-4, batch_size=24)
+    full, half = (
+        prepare(
+            replace(config, compute=Compute(precision=each)), context_for(name, counts=(12, 8, 4))
+        ).run()
+        for each in ("float32", precision)
+    )
+    assert_finished(half)
+    assert (half.curve[-1].loss or 0) == pytest.approx(full.curve[-1].loss or 0, rel=0.25, abs=0.1)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_recomputing_activations_changes_no_weight(name, monkeypatch):
+    training, plain, _ = reference(name)
+    monkeypatch.setattr(training.context.networks, "recompute", True)
+    assert_same_weights(prepare(training.config, training.context).run(), plain)

@@ -45,7 +45,7 @@ def test_a_method_follows_its_float32_run(name):
     config = make_config(name, epochs=3, optimizer="sgd", lr=1e-2, batch_size=24)
     full = prepare(config, make_context((12, 8, 4))).run()
     half = prepare(replace(config, compute=HALF), make_context((12, 8, 4))).run()
-    assert 1 < half.method._backward_pass.__self__.scale <= FIRST_SCALE
+    assert 1 < half.method._backward_pass.scale <= FIRST_SCALE
     assert 0 < np.abs(half.test_probs - full.test_probs).max() < 0.02
 
 
@@ -60,3 +60,10 @@ def test_a_gpu_without_bfloat16_gets_float16_if_that_is_fast(monkeypatch, capabi
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: False)
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: capability)
     assert settle_precision("auto", torch.device("cuda")) == expected
+
+
+@pytest.mark.parametrize("name", ["center", "mixup+center"])
+def test_centres_move_as_in_float32(name):
+    config = make_config(name, epochs=1, optimizer="sgd", lr=1e-4)
+    full, half = (prepare(each).run().method for each in (config, replace(config, compute=HALF)))
+    torch.testing.assert_close(half.centers, full.centers, atol=0.02, rtol=0.02)

@@ -4,10 +4,12 @@ import json
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import errors, hf_hub_download
+import timm
+from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 
 from evenhand.trainables.errors import InputError
 
+WEIGHTS_FILES = ("model.safetensors", "pytorch_model.bin", "config.json")
 PREFIXES = ("hf-hub:", "hf_hub:", "https://huggingface.co/")
 
 
@@ -26,6 +28,18 @@ def repository(model: str) -> tuple[str, str | None]:
         model = model.removeprefix(prefix)
     name, _, revision = model.partition("@")
     return name, revision or None
+
+
+def commit(model: str) -> str | None:
+    """`owner/name@commit` of the weights that were fetched for a name of timm's or of the Hub's."""
+    name, revision = repository(model)
+    if not is_stored(model):
+        name = getattr(timm.get_pretrained_cfg(model), "hf_hub_id", None) or ""
+    if is_folder(model) or not name:
+        return None
+    paths = (try_to_load_from_cache(name, file, revision=revision) for file in WEIGHTS_FILES)
+    # The cache keeps a file under snapshots/COMMIT/.
+    return next((f"{name}@{Path(p).parent.name}" for p in paths if isinstance(p, str)), None)
 
 
 def read_json(model: str, file: str) -> dict[str, Any] | None:

@@ -73,7 +73,8 @@ def describe(backbone: Backbone, config: dict[str, Any]) -> Architecture:
 def create(architecture: Architecture, size: Size, drop_path: float = 0) -> nn.Module:
     config = _configuration(json.loads(architecture.settings))
     patch = getattr(config, "patch_size", None)
-    if isinstance(patch, int) and (size[0] % patch or size[1] % patch):
+    own = getattr(config, "image_size", None)  # SigLIP's 384 is no multiple of its 14
+    if isinstance(patch, int) and size != (own, own) and (size[0] % patch or size[1] % patch):
         raise ValueError(f"it needs a multiple of {patch}")
     if drop_path and hasattr(config, "drop_path_rate"):
         config.drop_path_rate = drop_path
@@ -130,9 +131,16 @@ def _relevant(values: dict[str, Any]) -> dict[str, Any]:
 
 
 def _preprocessing(backbone: Backbone) -> dict[str, Any]:
-    if (alone := hub.read_json(backbone.model, "preprocessor_config.json")) is not None:
+    """Offline, a file that the model lacks can't be told from one that was not fetched."""
+    try:
+        alone, missed = hub.read_json(backbone.model, "preprocessor_config.json"), None
+    except InputError as error:
+        alone, missed = None, error
+    if alone is not None:
         return alone
     both = hub.read_json(backbone.model, "processor_config.json") or {}
+    if missed and "image_processor" not in both:
+        raise missed
     return both.get("image_processor", {})
 
 

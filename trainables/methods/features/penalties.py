@@ -1,5 +1,7 @@
 """Penalties on the features, added to the loss on the logits."""
 
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -56,6 +58,8 @@ class CenterLoss(Method):
     slot = "penalty"
     cannot_finetune = needs_the_encoder("its penalty moves the features")
 
+    float16_version = 2
+
     def build(self) -> None:
         super().build()
         self.centers = nn.Buffer(torch.zeros(self.num_classes, self.net.width))
@@ -67,8 +71,11 @@ class CenterLoss(Method):
             members = F.one_hot(labels, self.num_classes).T.float()
             move = members @ offsets.detach() / (1 + members.sum(1, keepdim=True))
             # The hook gets the penalty's weight in the loss: 1, or this label's share under mixup.
-            penalty.register_hook(lambda share: self._move_centers(share * move))
+            penalty.register_hook(partial(self._move_centers, [move]))
         return super().objective(features, labels) + penalty
 
-    def _move_centers(self, move: Tensor) -> None:
-        self.centers.add_(move, alpha=self.params["center_rate"])
+    def _move_centers(self, moves: list[Tensor], share: Tensor) -> None:
+        """Once, though float16 repeats a backward pass that overflows."""
+        if moves:
+            move = share / self._backward_pass.scale * moves.pop()
+            self.centers.add_(move, alpha=self.params["center_rate"])

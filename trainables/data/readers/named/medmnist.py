@@ -5,6 +5,7 @@ import os
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from time import sleep
 from typing import Any
 
 import yaml
@@ -15,6 +16,7 @@ from evenhand.trainables.errors import InputError
 from evenhand.trainables.own_files import OwnFiles
 
 SIZES = (28, 64, 128, 224)
+TRY_AGAIN, ATTEMPTS, LONGEST_WAIT = (429, 502, 503, 504), 4, 120
 ADDRESS = "https://zenodo.org/records/10519652/files/{file}?download=1"
 
 
@@ -63,11 +65,22 @@ def fetch(sized_name: str, wanted: int | None, place: str | None = None) -> Path
 def _download(address: str, md5: str, path: Path) -> None:
     import pooch
 
-    try:
-        pooch.retrieve(address, f"md5:{md5}", path.name, path.parent, progressbar=True)
-    except (OSError, ValueError) as error:
-        why = type(error).__name__ if isinstance(error, OSError) else "its MD5 was wrong"
-        raise NotDownloaded(
-            f"{path.name} could not be downloaded ({why}). Get it from {address} and put it in "
-            f"{path.parent}."
-        ) from None
+    # Zenodo refuses the default User-Agent of `requests`.
+    agent = {"User-Agent": "evenhand/1 (downloads MedMNIST)"}
+    downloader = pooch.HTTPDownloader(progressbar=True, headers=agent)
+    for attempt in range(1, ATTEMPTS + 1):
+        try:
+            pooch.retrieve(address, f"md5:{md5}", path.name, path.parent, downloader=downloader)
+            return
+        except (OSError, ValueError) as error:
+            answer: Any = getattr(error, "response", None)
+            if (status := getattr(answer, "status_code", 0)) in TRY_AGAIN and attempt < ATTEMPTS:
+                told = answer.headers.get("Retry-After", "")
+                sleep(min(int(told), LONGEST_WAIT) if told.isdigit() else 15 * attempt)
+                continue
+            why = f"HTTP status {status}" if status else type(error).__name__
+            raise NotDownloaded(
+                f"{path.name} could not be downloaded "
+                f"({why if isinstance(error, OSError) else 'its MD5 was wrong'}). Get it from "
+                f"{address} and put it in {path.parent}."
+            ) from None

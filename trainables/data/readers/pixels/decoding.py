@@ -21,9 +21,10 @@ from evenhand.trainables.data.readers.pixels.cache import cached_pixels
 from evenhand.trainables.data.readers.pixels.image import decode, longest_side
 from evenhand.trainables.data.readers.pixels.scaling import Facts
 from evenhand.trainables.errors import InputError
+from evenhand.trainables.machine import usable_cpus
 
 DEFAULT_SIZE = 64
-THREADS = min(16, os.cpu_count() or 1)
+THREADS = min(16, usable_cpus())
 BATCH_BYTES = 16 << 20
 RULES = ("window", "display_tags", "earlier_rules")  # what decides the pixels, besides their shape
 

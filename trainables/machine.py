@@ -1,0 +1,33 @@
+"""What this process may use of its machine."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from evenhand.trainables.disk_cache import cache_folder
+
+MPS = "EVENHAND_MPS"
+
+
+def usable_cpus() -> int:
+    """A scheduler may give a job only some of a node's cores."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def avoids_its_gpu() -> bool:
+    """Apple's GPU has never been tried, so it is used only on request."""
+    return sys.platform == "darwin" and os.environ.get(MPS) != "1"
+
+
+def scratch_folder() -> Path:
+    """For a node's copies of a study's files. HOME is often shared, and has a small quota."""
+    if os.environ.get("EVENHAND_CACHE"):
+        return cache_folder() / "nodes"
+    folder = Path(
+        os.environ.get("SLURM_TMPDIR") or tempfile.gettempdir(), f"evenhand-{os.getuid()}"
+    )
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if folder.is_symlink() or folder.stat().st_uid != os.getuid():
+        raise PermissionError(f"{folder} belongs to someone else")
+    return folder
