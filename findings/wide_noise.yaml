@@ -1,51 +1,17 @@
 # The noisy half of the wide study in docs/findings.md, which says what belongs in data/.
 name: wide_noise
-description: 14 methods for noisy labels on a frozen DINOv2, beside LNMBench's recipe.
+description: Methods for noisy labels on a frozen DINOv2, beside a fixed recipe that suits heads.
 tasks:
-  pbc_symmetric50:
-    data: data/pbc_28.npz
-    leaks: keep
-    metric: accuracy
-    max_train: 2000
-    noise: {kind: symmetric, rate: 0.5}
-  ham10000_instance40:
-    data: {path: data/ham10000, size: 112}
-    leaks: keep
-    metric: accuracy
-    max_train: 2000
-    noise: {kind: instance, rate: 0.4}
-# Left out are disc, dividemix and medssl, which need each image encoded in many augmented views,
-# and cufit, which needs adapters.
-methods:
-  - erm
-  - label_smoothing
-  - sce
-  - gce
-  - elr
-  - sop
-  - {name: cdr, method: cdr, recipe: {weight_decay: 1.0e-3}}  # it acts through the decay
-  - t_revision
-  - volminnet
-  - small_loss
-  - coteaching
-  - coteaching_plus
-  - codis
-  - jocor
+  pbc_symmetric50: {data: data/pbc_28.npz, max_train: 2000, noise: {kind: symmetric, rate: 0.5}}
+  ham10000_instance40: {data: data/ham10000, max_train: 2000, noise: {kind: instance, rate: 0.4}}
+methods: [
+  erm, balanced_softmax, label_smoothing, sce, gce, nce_rce, anl, elr, sop, rolt,
+  {name: cdr, method: cdr, recipe: {weight_decay: 1.0e-3}}, # it acts through the decay
+  t_revision, volminnet, small_loss, coteaching, coteaching_plus, codis, jocor,
+]
 backbones:
   - {model: facebook/dinov2-small, input_size: 112}
-recipe:  # that of LNMBench's cross-entropy baseline
-  finetune: head
-  augment: none
-  optimizer: nesterov
-  lr: 0.01
-  momentum: 0.9
-  weight_decay: 0
-  batch_size: 128
-  schedule: step
-  milestones: [0.2, 0.4]
-  epochs: 50
-search: {sampler: gp, trials: 20, repeats: 5}
-seeds: 2
-precision: float32
-redraw: false
-check_epochs: false
+recipe: {finetune: head, augment: none, optimizer: adam, lr: 1e-2, weight_decay: 0, schedule: cosine, batch_size: 256, epochs: 20}
+search: {trials: 10, repeats: auto}
+seeds: 1
+transferred: false

@@ -4,12 +4,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from evenhand import Fixed, Method
+from evenhand import Method, Range
 from evenhand.trainables.data.loader import Batch
 
 
 class Neighbours(Method):
-    space = {"k": Fixed(11)}  # noqa: RUF012
+    space = {"k": Range(11, 1, 201, "log")}  # noqa: RUF012
 
     def build(self) -> None:
         super().build()
@@ -21,6 +21,6 @@ class Neighbours(Method):
 
     def logits(self, batch: Batch) -> Tensor:
         distances = torch.cdist(self.net.features(batch.images), self.known)
-        nearest = distances.topk(min(self.params["k"], len(self.known)), largest=False).indices
+        nearest = distances.topk(min(round(self.params["k"]), len(self.known)), largest=False).indices
         votes = F.one_hot(self.labels[nearest], self.num_classes).sum(1)
         return (votes + 1e-6).log()
