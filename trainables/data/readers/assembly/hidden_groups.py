@@ -113,7 +113,7 @@ def _guesses(
     if options.group_column or options.group_table or options.group_pattern:
         return
     if listing.table is not None and not options.name:
-        for column in _unit_columns(listing.table, listing.keys):
+        for column in unit_columns(listing.table, listing.keys):
             if (clear := bool(columns.named([column], PATIENT_COLUMN))) or not share_groups(rows):
                 claim = f"The column '{column}' looks like a patient, study or lesion."
                 cells = rows["where"].map(listing.table[column])
@@ -127,7 +127,7 @@ def _guesses(
         yield Guess(claim, {"group_pattern": pattern}, groups, True)
 
 
-def _unit_columns(table: pd.DataFrame, keys: dict) -> Iterator[str]:
+def unit_columns(table: pd.DataFrame, keys: dict) -> Iterator[str]:
     """The unused columns that look like a patient, study or lesion."""
     labels = as_list(keys.get("label_column"))
     used = [*labels, *as_list(keys.get("image_column"))]

@@ -10,7 +10,7 @@ import pandas as pd
 
 from evenhand.trainables.data.options import OnlyScored, Options, as_list
 from evenhand.trainables.data.readers.assembly.groups import share_groups
-from evenhand.trainables.data.readers.assembly.hidden_groups import PATIENT_COLUMN
+from evenhand.trainables.data.readers.assembly.hidden_groups import unit_columns
 from evenhand.trainables.data.readers.files.formats import is_image, why_unread
 from evenhand.trainables.data.readers.files.matching import Matcher
 from evenhand.trainables.data.readers.files.name_patterns import fields
@@ -124,7 +124,8 @@ def _ask_about_tables(
         splits = [
             c for c in columns.split_columns(table) if is_division(table[c].map(split_in_cell))
         ]
-        if splits_open and splits:
+        coded = columns.named(table, ".*split|partition") * bool(named)
+        if splits_open and (splits := splits or coded):
             joined = [Reading({"split_table": place}, "to take them")] * bool(named)
             doubt = f"'{splits[0]}' of {title} holds splits." + f" {OWN_TABLE}" * (not named)
             listing.ask(doubt, *joined, NEW_SPLITS)
@@ -142,14 +143,16 @@ def _ask_about_tables(
             listing.ask(f"{place} may be the {held_out} split.", both, NEW_SPLITS)
         elif splits_open and held_out and (named or _row_numbers(table, len(rows))):
             listing.ask(f"{title} may list the {held_out} split. {OWN_TABLE}", NEW_SPLITS)
-        patients = columns.named(table, "|".join([*columns.GROUPS, PATIENT_COLUMN]))
-        patients = [c for c in patients if c not in named and table[c].duplicated().any()]
-        if groups_open and named and patients:
+        joins = listing.table is not None and any(
+            c in listing.table and c not in labels for c in table
+        )
+        patients = list(unit_columns(table, {"image_column": named}))
+        if groups_open and (named or joins) and patients:
+            keys = {"group_table": place, "group_column": patients[0]}
             listing.ask(
-                f"'{patients[0]}' of {title} says that images share a patient or lesion.",
-                Reading(
-                    {"group_table": place, "group_column": patients[0]}, "to keep each together"
-                ),
+                f"'{patients[0]}' of {title} says that images share a patient or lesion."
+                + f" {OWN_TABLE}" * (not named),
+                *[Reading(keys, "to keep each together")] * bool(named),
                 Reading({"group_column": False}, "if the images are unrelated"),
             )
 
