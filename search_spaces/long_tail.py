@@ -58,7 +58,11 @@ SPACES: dict[str, Space] = {
     "tau_norm": {"tau": Range(1, 0, 2)},
     "knn": {"features": Choice("centred_unit", ("centred_unit", "unit", "raw"))},
     "crt": {**_STAGE2, **_RESAMPLED},
-    "los": {**_STAGE2, "smoothing": Range(0.98, 0.5, 0.995, "near_one", most=1)},
+    "los": {
+        # Its logits differ by about 0.15, so it needs far smaller steps than other losses.
+        "lr_scale": Range(1, 1e-3, 10, "log"),
+        "smoothing": Range(0.98, 0.5, 0.995, "near_one", most=1),
+    },
     "lws": {**_SCALING_STAGE2, **_RESAMPLED},
     "mislas": {
         "lr_scale": Range(10, 0.3, 1000, "log"),
