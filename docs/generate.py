@@ -10,10 +10,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
-import typer
-
 import evenhand
-from evenhand.studies.cli import app
 from evenhand.studies.config import schema
 from evenhand.studies.workflows import listings
 from evenhand.trainables.data.options import Options
@@ -92,33 +89,6 @@ def _choices(hint: Any) -> str:
     return f" It takes {', '.join(words[:-1])} or {words[-1]}." if len(words) > 1 else ""
 
 
-def commands() -> Iterator[str]:
-    yield "# Commands"
-    yield (
-        "`evenhand COMMAND --help` prints the same as this page. In a checkout, "
-        "`python studies/run.py` is\n`evenhand run`."
-    )
-    statuses = {
-        0: "It is done.",
-        app.FAILED: "Some runs failed, a search or a check found a fault, or the disk is full.",
-        app.BAD_INPUT: "The input is faulty. One message says why, before anything is trained.",
-        app.INTERRUPTED: "It was interrupted. The same command resumes.",
-    }
-    yield table(("exit status", "meaning"), ((str(n), text) for n, text in statuses.items()))
-    group: Any = typer.main.get_command(app.app)
-    for name, command in group.commands.items():
-        yield from (f"## {name}", command.help)
-        yield table(("argument", "default", "meaning"), map(_argument, command.params))
-
-
-def _argument(parameter: Any) -> tuple[str, str, str]:
-    flags = " / ".join([*parameter.opts, *parameter.secondary_opts])
-    words = [flags if flags.startswith("-") else "", parameter.metavar or ""]
-    default = "" if parameter.default is False else _shown(parameter.default)
-    name = " ".join(filter(None, words)) or flags.upper()
-    return f"`{name}`", "required" if parameter.required else default, parameter.help
-
-
 def api() -> Iterator[str]:
     yield from ("# The Python API", read_docstring(evenhand)[0])
     things = {name: getattr(evenhand, name) for name in evenhand.__all__}
@@ -173,7 +143,7 @@ def pages() -> dict[Path, str]:
     folder = Path(__file__).parent / "reference"
     return {
         folder / f"{write.__name__.replace('_', '-')}.md": "\n\n".join([NOTICE, *write()]) + "\n"
-        for write in (study_file, commands, api, methods)
+        for write in (study_file, api, methods)
     }
 
 

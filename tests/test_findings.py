@@ -13,6 +13,7 @@ from PIL import Image
 from evenhand.studies.config.configurations import read_config
 from evenhand.studies.config.study_file import load_study
 from evenhand.trainables.config import Task
+from evenhand.trainables.data.options import as_mapping
 from evenhand.trainables.data.task import load_task
 from tests.manual import ROOT
 from tests.studies.support import InlineStudy, really_train, write_data
@@ -20,6 +21,10 @@ from tests.trainables.data.samples import SHARED, needs_shared
 
 FINDINGS = ROOT / "findings"
 each_study = pytest.mark.parametrize("name", ["wide_long_tail", "wide_noise", "deep"])
+
+
+def conditions(study):
+    return yaml.safe_load((FINDINGS / f"tables/{study}/conditions.yaml").read_text())
 
 
 @pytest.fixture
@@ -34,32 +39,18 @@ def table(study, name):
 
 def test_the_page_shows_the_tables_of_the_committed_runs(script):
     page = (ROOT / "docs/findings.md").read_text()
-    stale = [name for name, text in script("answers").tables().items() if text not in page]
+    stale = [name for name, text in script("summarise").tables().items() if text not in page]
     assert stale == [], "Run: python findings/summarise.py"
+    assert (FINDINGS / "every-method.md").read_text() == script("summarise").every_method()
 
 
-def test_a_mean_over_methods_takes_its_interval_from_the_repeats(script):
-    index = pd.MultiIndex.from_product([["a", "b"], range(3)], names=["method", "repeat"])
-    values = pd.Series([0.00, 0.01, 0.02, 0.02, 0.03, 0.04], index)
-    # The repeats' means are 1, 2 and 3 points, and t(2) = 4.303.
-    assert script("answers").over_repeats(values) == f"+2.0 ± {4.303 / 3**0.5:.1f}"
-
-
-@each_study
+@pytest.mark.parametrize("name", ["wide_long_tail", "wide_noise", "deep", "real_noise"])
 def test_the_committed_runs_are_all_that_the_study_file_asks_for(name):
     study = load_study(FINDINGS / f"{name}.yaml")
     cells = [(task, method.name) for task in study.tasks for method in study.methods]
-    for runs, each in {"trials": study.search.trials, "results": 3 * study.seeds}.items():
+    for runs, each in {"trials": study.search.trials, "results": 2 * study.seeds}.items():
         counts = table(name, runs).groupby(["task", "method"]).size()
-        assert counts.to_dict() == dict.fromkeys(cells, each * study.search.repeats)
-
-
-def test_the_longer_runs_differ_from_the_deep_studys_fixed_arm_only_in_their_epochs():
-    deep, longer = (load_study(FINDINGS / f"{name}.yaml") for name in ("deep", "deep_longer"))
-    assert longer.recipe == deep.recipe | {"epochs": 30}
-    assert (longer.tasks, longer.backbones) == (deep.tasks, deep.backbones)
-    counts = table("deep_longer", "results").query("status == 'ok'").groupby("method").size()
-    assert counts.to_dict() == {method.name: longer.seeds for method in deep.methods}
+        assert counts.to_dict() == dict.fromkeys(cells, each * conditions(name)["repeats"])
 
 
 @each_study
@@ -76,10 +67,11 @@ def test_each_shipped_configuration_is_the_first_searchs_choice(name):
 @needs_shared
 @each_study
 def test_the_study_file_still_draws_the_same_blood_cells(name):
-    recorded = yaml.safe_load((FINDINGS / f"tables/{name}/conditions.yaml").read_text())["data"]
+    recorded = conditions(name)["data"]
     task, entry = next(iter(load_study(FINDINGS / f"{name}.yaml").tasks.items()))
     keys = {k: v for k, v in entry.given().items() if k in Task.__annotations__}
-    data, _ = load_task(Task(**keys | {"data": str(SHARED / "pbc_28.npz")}))
+    source = as_mapping(keys["data"]) | {"path": str(SHARED / "pbc_28.npz")}
+    data, _ = load_task(Task(**keys | {"data": source}))
     found = {split: images.fingerprint for split, images in data.splits.items()}
     assert found == recorded[task]["fingerprints"]
 
@@ -103,6 +95,7 @@ def test_the_blood_cells_are_cropped_and_split_by_class(script, tmp_path):
 
 def test_the_retina_study_votes_among_neighbours(tmp_path):
     changes = {"data": str(write_data(tmp_path / "cells.npz", (24, 12, 12))), "backbones": "tiny"}
+    changes |= {"trials": 0, "search.repeats": 1}
     study = ROOT / "findings/retina/retina.yaml"
     done = InlineStudy(study, tmp_path / "out", really_train, changes=changes)
     (stored,) = done.out.glob("predictions/*/*/*/*.npz")

@@ -21,6 +21,8 @@ class Neighbours(Method):
 
     def logits(self, batch: Batch) -> Tensor:
         distances = torch.cdist(self.net.features(batch.images), self.known)
-        nearest = distances.topk(min(round(self.params["k"]), len(self.known)), largest=False).indices
+        nearest = distances.topk(
+            min(round(self.params["k"]), len(self.known)), largest=False
+        ).indices
         votes = F.one_hot(self.labels[nearest], self.num_classes).sum(1)
         return (votes + 1e-6).log()

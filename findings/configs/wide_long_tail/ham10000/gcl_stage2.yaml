@@ -1,7 +1,9 @@
-format_version: 2
+format_version: 3
 task:
   data: {path: ../../../data/ham10000, size: 112}
   data_seed: 0
+  draw: 0
+  leaks: drop
   max_train: null
   imbalance: null
   noise: null
@@ -30,17 +32,16 @@ backbone:
   sources: {}
 method:
   parts: [gcl_stage2]
-  params: {lr_scale: 2.24, sampling_power: 0.9128, cloud_size: 0.003071, margin: 0.157,
-    mixup_alpha: 0.477}
+  params: {lr_scale: 2.828, sampling_power: 1, cloud_size: 0.5, margin: 0.05975, mixup_alpha: 1.0}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.006001
-  weight_decay: 1.0e-05
+  lr: 0.002856
+  weight_decay: 0.0
   batch_size: 256
-  epochs: 50
-  schedule: constant
+  epochs: 20
+  schedule: cosine
   milestones: [0.4, 0.8]
   augment: none
   momentum: 0.9
@@ -51,19 +52,20 @@ recipe:
   warmup: 0.0
   layer_decay: 1.0
   drop_path: 0.0
+  ema: null
 parent:
   method:
     parts: [gcl]
-    params: {scale: 40.06, cloud_size: 0.628, margin: 0, mixup_alpha: 1.0}
+    params: {scale: 30, cloud_size: 0.5, margin: 0, mixup_alpha: 1.0}
     sources: {}
   recipe:
     optimizer: adam
     finetune: head
-    lr: 0.006001
-    weight_decay: 1.0e-05
+    lr: 0.002856
+    weight_decay: 0.0
     batch_size: 256
-    epochs: 50
-    schedule: constant
+    epochs: 20
+    schedule: cosine
     milestones: [0.4, 0.8]
     augment: none
     momentum: 0.9
@@ -74,7 +76,8 @@ parent:
     warmup: 0.0
     layer_decay: 1.0
     drop_path: 0.0
-compute: {threads: 1, precision: float32, compile: false}
+    ema: null
+compute: {threads: 1, precision: bfloat16, compile: false, deterministic: false}
 augment_sources: []
-fingerprints: {train: da49b690d97b8695ece9f7fb, val: be19eef8c3190eee764c7da1, test: 6835a6414be8156d3c7c6b1e,
+fingerprints: {train: da49b690d97b8695ece9f7fb, val: be19eef8c3190eee764c7da1, test: 993ceefa8335d3cd6d420f5f,
   weights: 55e6d07b04eac3dedc9c8f44}

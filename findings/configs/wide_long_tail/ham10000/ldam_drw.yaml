@@ -1,7 +1,9 @@
-format_version: 2
+format_version: 3
 task:
   data: {path: ../../../data/ham10000, size: 112}
   data_seed: 0
+  draw: 0
+  leaks: drop
   max_train: null
   imbalance: null
   noise: null
@@ -30,16 +32,16 @@ backbone:
   sources: {}
 method:
   parts: [ldam_drw]
-  params: {max_margin: 0.1266, scale: 30, reweight_from: 0.02379, beta: 0.9999}
+  params: {max_margin: 0.5, scale: 46.76, reweight_from: 0.8, beta: 0.9999}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.1085
-  weight_decay: 0.0001092
+  lr: 0.00772
+  weight_decay: 1.0e-05
   batch_size: 256
-  epochs: 50
-  schedule: constant
+  epochs: 20
+  schedule: cosine
   milestones: [0.4, 0.8]
   augment: none
   momentum: 0.9
@@ -50,8 +52,9 @@ recipe:
   warmup: 0.0
   layer_decay: 1.0
   drop_path: 0.0
+  ema: null
 parent: null
-compute: {threads: 1, precision: float32, compile: false}
+compute: {threads: 1, precision: bfloat16, compile: false, deterministic: false}
 augment_sources: []
-fingerprints: {train: da49b690d97b8695ece9f7fb, val: be19eef8c3190eee764c7da1, test: 6835a6414be8156d3c7c6b1e,
+fingerprints: {train: da49b690d97b8695ece9f7fb, val: be19eef8c3190eee764c7da1, test: 993ceefa8335d3cd6d420f5f,
   weights: 55e6d07b04eac3dedc9c8f44}

@@ -1,7 +1,9 @@
-format_version: 2
+format_version: 3
 task:
   data: {path: ../../../data/ham10000, size: 112}
   data_seed: 0
+  draw: 0
+  leaks: drop
   max_train: null
   imbalance: null
   noise: null
@@ -30,17 +32,17 @@ backbone:
   sources: {}
 method:
   parts: [mislas]
-  params: {lr_scale: 0.6318, head_smoothing: 0.05079, tail_smoothing_share: 0.4765,
-    shift_batch_norm: true, sampling_power: 1.0, classifier_lr_share: 0.01042}
+  params: {lr_scale: 0.3, head_smoothing: 0.3, tail_smoothing_share: 0, shift_batch_norm: true,
+    sampling_power: 1.0, classifier_lr_share: 0.2}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.01172
-  weight_decay: 1.0e-05
+  lr: 0.01
+  weight_decay: 0.0
   batch_size: 256
-  epochs: 50
-  schedule: constant
+  epochs: 20
+  schedule: cosine
   milestones: [0.4, 0.8]
   augment: none
   momentum: 0.9
@@ -51,19 +53,20 @@ recipe:
   warmup: 0.0
   layer_decay: 1.0
   drop_path: 0.0
+  ema: null
 parent:
   method:
     parts: [mixup]
-    params: {mixup_alpha: 18.26}
+    params: {mixup_alpha: 1}
     sources: {}
   recipe:
     optimizer: adam
     finetune: head
-    lr: 0.01172
-    weight_decay: 1.0e-05
+    lr: 0.01
+    weight_decay: 0.0
     batch_size: 256
-    epochs: 50
-    schedule: constant
+    epochs: 20
+    schedule: cosine
     milestones: [0.4, 0.8]
     augment: none
     momentum: 0.9
@@ -74,7 +77,8 @@ parent:
     warmup: 0.0
     layer_decay: 1.0
     drop_path: 0.0
-compute: {threads: 1, precision: float32, compile: false}
+    ema: null
+compute: {threads: 1, precision: bfloat16, compile: false, deterministic: false}
 augment_sources: []
-fingerprints: {train: da49b690d97b8695ece9f7fb, val: be19eef8c3190eee764c7da1, test: 6835a6414be8156d3c7c6b1e,
+fingerprints: {train: da49b690d97b8695ece9f7fb, val: be19eef8c3190eee764c7da1, test: 993ceefa8335d3cd6d420f5f,
   weights: 55e6d07b04eac3dedc9c8f44}

@@ -1,7 +1,9 @@
-format_version: 2
+format_version: 3
 task:
   data: ../../../data/pbc_28.npz
   data_seed: 0
+  draw: 0
+  leaks: drop
   max_train: null
   imbalance: 100.0
   noise: null
@@ -30,16 +32,16 @@ backbone:
   sources: {}
 method:
   parts: [cb]
-  params: {beta: 0.99998534}
+  params: {beta: 0.99998795}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.001811
-  weight_decay: 0.001072
+  lr: 0.00645
+  weight_decay: 0.0004043
   batch_size: 256
-  epochs: 50
-  schedule: constant
+  epochs: 20
+  schedule: cosine
   milestones: [0.4, 0.8]
   augment: none
   momentum: 0.9
@@ -50,8 +52,9 @@ recipe:
   warmup: 0.0
   layer_decay: 1.0
   drop_path: 0.0
+  ema: null
 parent: null
-compute: {threads: 1, precision: float32, compile: false}
+compute: {threads: 1, precision: bfloat16, compile: false, deterministic: false}
 augment_sources: []
-fingerprints: {train: 83b868ccff4de4b7a612f5c9, val: 1be8623cee78482081cf1454, test: 0fd6c8324279434634bf7255,
+fingerprints: {train: 83b868ccff4de4b7a612f5c9, val: 47117a062947065d6e47ac55, test: 28ad833d6f228dcccd1c28e1,
   weights: 55e6d07b04eac3dedc9c8f44}

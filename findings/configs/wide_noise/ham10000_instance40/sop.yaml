@@ -1,13 +1,15 @@
-format_version: 2
+format_version: 3
 task:
   data: {path: ../../../data/ham10000, size: 112}
   data_seed: 0
+  draw: 0
+  leaks: drop
   max_train: 2000
   imbalance: null
   noise: {kind: instance, rate: 0.4}
   validation: as_given
   groups: null
-  metric: accuracy
+  metric: balanced_accuracy
   checkpoint: last5
   ood: null
   folds: null
@@ -30,17 +32,17 @@ backbone:
   sources: {}
 method:
   parts: [sop]
-  params: {lr_u: 2.941, lr_v: 2.703}
+  params: {lr_u: 1, lr_v: 10}
   sources: {}
 recipe:
-  optimizer: nesterov
+  optimizer: adam
   finetune: head
-  lr: 0.001327
+  lr: 9.054e-05
   weight_decay: 1.0e-05
-  batch_size: 128
-  epochs: 50
-  schedule: step
-  milestones: [0.2, 0.4]
+  batch_size: 256
+  epochs: 20
+  schedule: cosine
+  milestones: [0.4, 0.8]
   augment: none
   momentum: 0.9
   stage2_epochs: null
@@ -50,8 +52,9 @@ recipe:
   warmup: 0.0
   layer_decay: 1.0
   drop_path: 0.0
+  ema: null
 parent: null
-compute: {threads: 1, precision: float32, compile: false}
+compute: {threads: 1, precision: bfloat16, compile: false, deterministic: false}
 augment_sources: []
-fingerprints: {train: 5114b3b8085814e55225e174, val: 868c96707fb8ff486718a4f8, test: 6835a6414be8156d3c7c6b1e,
+fingerprints: {train: 5114b3b8085814e55225e174, val: 868c96707fb8ff486718a4f8, test: 993ceefa8335d3cd6d420f5f,
   weights: 55e6d07b04eac3dedc9c8f44}

@@ -1,13 +1,15 @@
-format_version: 2
+format_version: 3
 task:
   data: ../../../data/pbc_28.npz
   data_seed: 0
+  draw: 0
+  leaks: drop
   max_train: 2000
   imbalance: null
   noise: {kind: symmetric, rate: 0.5}
   validation: as_given
   groups: null
-  metric: accuracy
+  metric: balanced_accuracy
   checkpoint: last5
   ood: null
   folds: null
@@ -30,17 +32,17 @@ backbone:
   sources: {}
 method:
   parts: [coteaching]
-  params: {rate_scale: 0.8022, ramp: 0.164}
+  params: {rate_scale: 0.4874, ramp: 0.1291}
   sources: {}
 recipe:
-  optimizer: nesterov
+  optimizer: adam
   finetune: head
-  lr: 0.003142
-  weight_decay: 0.1378
-  batch_size: 128
-  epochs: 50
-  schedule: step
-  milestones: [0.2, 0.4]
+  lr: 0.00872
+  weight_decay: 0.01498
+  batch_size: 256
+  epochs: 20
+  schedule: cosine
+  milestones: [0.4, 0.8]
   augment: none
   momentum: 0.9
   stage2_epochs: null
@@ -50,8 +52,9 @@ recipe:
   warmup: 0.0
   layer_decay: 1.0
   drop_path: 0.0
+  ema: null
 parent: null
-compute: {threads: 1, precision: float32, compile: false}
+compute: {threads: 1, precision: bfloat16, compile: false, deterministic: false}
 augment_sources: []
-fingerprints: {train: 045cdfaaa2eec4b4e2cae958, val: f03c9ecaf913d5193aca56cd, test: 0fd6c8324279434634bf7255,
+fingerprints: {train: 045cdfaaa2eec4b4e2cae958, val: 142259e4983e65e05a652c5d, test: 28ad833d6f228dcccd1c28e1,
   weights: 55e6d07b04eac3dedc9c8f44}

@@ -1,13 +1,15 @@
-format_version: 2
+format_version: 3
 task:
   data: ../../../data/pbc_28.npz
   data_seed: 0
+  draw: 0
+  leaks: drop
   max_train: 2000
   imbalance: null
   noise: {kind: symmetric, rate: 0.5}
   validation: as_given
   groups: null
-  metric: accuracy
+  metric: balanced_accuracy
   checkpoint: last5
   ood: null
   folds: null
@@ -30,17 +32,17 @@ backbone:
   sources: {}
 method:
   parts: [coteaching_plus]
-  params: {rate_scale: 0.4486, ramp: 0.3942, warm_up: 0.04067}
+  params: {rate_scale: 0.6699, ramp: 0.2, warm_up: 0.1}
   sources: {}
 recipe:
-  optimizer: nesterov
+  optimizer: adam
   finetune: head
-  lr: 0.03235
+  lr: 0.3
   weight_decay: 1.0e-05
-  batch_size: 128
-  epochs: 50
-  schedule: step
-  milestones: [0.2, 0.4]
+  batch_size: 256
+  epochs: 20
+  schedule: cosine
+  milestones: [0.4, 0.8]
   augment: none
   momentum: 0.9
   stage2_epochs: null
@@ -50,8 +52,9 @@ recipe:
   warmup: 0.0
   layer_decay: 1.0
   drop_path: 0.0
+  ema: null
 parent: null
-compute: {threads: 1, precision: float32, compile: false}
+compute: {threads: 1, precision: bfloat16, compile: false, deterministic: false}
 augment_sources: []
-fingerprints: {train: 045cdfaaa2eec4b4e2cae958, val: f03c9ecaf913d5193aca56cd, test: 0fd6c8324279434634bf7255,
+fingerprints: {train: 045cdfaaa2eec4b4e2cae958, val: 142259e4983e65e05a652c5d, test: 28ad833d6f228dcccd1c28e1,
   weights: 55e6d07b04eac3dedc9c8f44}

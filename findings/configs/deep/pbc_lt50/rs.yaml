@@ -1,0 +1,60 @@
+format_version: 3
+task:
+  data: {path: ../../../data/pbc_28.npz, balanced_test: 150}
+  data_seed: 0
+  draw: 0
+  leaks: drop
+  max_train: 1500
+  imbalance: 50.0
+  noise: null
+  validation: balanced
+  groups: null
+  metric: balanced_accuracy
+  checkpoint: best_val
+  ood: null
+  folds: null
+  fold: null
+  search_per_fold: true
+  positive: []
+  threshold: null
+  prevalence: null
+  subgroups: []
+  external: null
+backbone:
+  model: resnet18.a1_in1k
+  weights: pretrained
+  input_size: null
+  arguments: null
+  mean: null
+  std: null
+  pooling: null
+  prefix: null
+  sources: {}
+method:
+  parts: [rs]
+  params: {sampling_power: 1}
+  sources: {}
+recipe:
+  optimizer: adam
+  finetune: full
+  lr: 0.002602
+  weight_decay: 0.0
+  batch_size: 64
+  epochs: 40
+  schedule: constant
+  milestones: [0.4, 0.8]
+  augment: flips
+  momentum: 0.9
+  stage2_epochs: null
+  stage2_features: cached
+  rank: 8
+  cached_views: 4
+  warmup: 0.0
+  layer_decay: 1.0
+  drop_path: 0.0
+  ema: null
+parent: null
+compute: {threads: 1, precision: bfloat16, compile: false, deterministic: false}
+augment_sources: []
+fingerprints: {train: f8eb9332ccce4cba71fc7b61, val: 6883dd4c66b35fb70936be88, test: 771e11fe9220f6ff92452e6a,
+  weights: 7284fd4c1b79598f7e13d040}

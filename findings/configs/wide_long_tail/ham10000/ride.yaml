@@ -1,0 +1,61 @@
+format_version: 3
+task:
+  data: {path: ../../../data/ham10000, size: 112}
+  data_seed: 0
+  draw: 0
+  leaks: drop
+  max_train: null
+  imbalance: null
+  noise: null
+  validation: as_given
+  groups: null
+  metric: balanced_accuracy
+  checkpoint: best_val
+  ood: null
+  folds: null
+  fold: null
+  search_per_fold: true
+  positive: []
+  threshold: null
+  prevalence: null
+  subgroups: []
+  external: null
+backbone:
+  model: facebook/dinov2-small
+  weights: pretrained
+  input_size: 112
+  arguments: null
+  mean: null
+  std: null
+  pooling: null
+  prefix: null
+  sources: {}
+method:
+  parts: [ride]
+  params: {max_margin: 0.5, scale: 48.38, reweight_from: 0.5049, beta: 0.9999, experts: 3,
+    diversity_weight: 0.2, temperature_spread: 0.05}
+  sources: {}
+recipe:
+  optimizer: adam
+  finetune: head
+  lr: 0.006418
+  weight_decay: 1.0e-05
+  batch_size: 256
+  epochs: 20
+  schedule: cosine
+  milestones: [0.4, 0.8]
+  augment: none
+  momentum: 0.9
+  stage2_epochs: null
+  stage2_features: cached
+  rank: 8
+  cached_views: 4
+  warmup: 0.0
+  layer_decay: 1.0
+  drop_path: 0.0
+  ema: null
+parent: null
+compute: {threads: 1, precision: bfloat16, compile: false, deterministic: false}
+augment_sources: []
+fingerprints: {train: da49b690d97b8695ece9f7fb, val: be19eef8c3190eee764c7da1, test: 993ceefa8335d3cd6d420f5f,
+  weights: 55e6d07b04eac3dedc9c8f44}
