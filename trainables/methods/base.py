@@ -14,7 +14,6 @@ from torch.optim import Optimizer
 from evenhand.trainables.backbones.network import Network
 from evenhand.trainables.data.loader import Batch, Loader
 from evenhand.trainables.recipe import Finetune, Recipe, Role
-from evenhand.trainables.training.loss_scale import Backward
 
 BLENDED = "features are blended in place of images"  # the `head_note` of several methods
 
@@ -127,7 +126,7 @@ class Method(nn.Module):
         self.selection: Tensor | None = None
         self.train_loader: Loader
         self.optimizers: list[Optimizer] = []
-        self._backward_pass: Backward  # set by the loop
+        self._backward_pass: Any  # a `loss_scale.Backward`, set by the loop
 
         hot = self.labels if self.multilabel else F.one_hot(self.labels, self.num_classes)
         # A class without images counts as one, which keeps weights and logarithms finite.

@@ -357,7 +357,12 @@ def test_10_threads_precision_and_compiling_are_settled_once(tmp_path):
     later = run(tmp_path, precision="auto")
     assert not later.jobs
     exported = read_mapping(later.out / "best_configs/t/tiny/erm.yaml")
-    assert exported["compute"] == {"threads": 2, "precision": "bfloat16", "compile": True}
+    assert exported["compute"] == {
+        "threads": 2,
+        "precision": "bfloat16",
+        "compile": True,
+        "deterministic": False,
+    }
     assert run(tmp_path, precision="auto", compile=False).jobs
 
 

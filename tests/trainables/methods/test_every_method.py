@@ -18,6 +18,7 @@ from evenhand.trainables.training.loop import Trainer, predict
 from tests.support import NEED_A_TRANSFORMER, make_config, make_context, prepare
 
 NAMES = sorted(registered())
+RECOMPUTED = ("erm", "sam", "dividemix", "bbn", "moco", "lift")  # each steps in a way of its own
 MULTI_LABEL = [name for name in NAMES if registered()[name].multi_label]
 
 
@@ -137,7 +138,9 @@ def test_saved_weights_alone_give_the_same_predictions(name):
     np.testing.assert_allclose(probs, outcome.test_probs[-1], atol=1e-6)
 
 
-@pytest.mark.parametrize("precision", ["float16", "bfloat16"])
+@pytest.mark.parametrize(
+    "precision", ["float16", pytest.param("bfloat16", marks=pytest.mark.exhaustive)]
+)
 @pytest.mark.parametrize("name", NAMES)
 def test_in_sixteen_bits_it_stays_near_its_float32_run(name, precision):
     config = make_config(name, epochs=2, optimizer="sgd", lr=1e-4, batch_size=24)
@@ -151,7 +154,10 @@ def test_in_sixteen_bits_it_stays_near_its_float32_run(name, precision):
     assert (half.curve[-1].loss or 0) == pytest.approx(full.curve[-1].loss or 0, rel=0.25, abs=0.1)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(n, marks=[pytest.mark.exhaustive] * (n not in RECOMPUTED)) for n in NAMES],
+)
 def test_recomputing_activations_changes_no_weight(name, monkeypatch):
     training, plain, _ = reference(name)
     monkeypatch.setattr(training.context.networks, "recompute", True)
