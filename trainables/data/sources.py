@@ -28,12 +28,12 @@ from evenhand.trainables.data.readers.pixels.decoding import (
 )
 from evenhand.trainables.data.readers.tables import columns, frames
 from evenhand.trainables.data.readers.tables.label_table import read_splits
-from evenhand.trainables.data.tables import OTHER_TABLE_SUFFIXES, TABLE_SUFFIXES
+from evenhand.trainables.data.tables import ALL_SUFFIXES
 from evenhand.trainables.errors import InputError
 from evenhand.trainables.user_code import is_code
 
 DIGITS_SHARES = [0.6, 0.15, 0.25]
-TABLES = (*TABLE_SUFFIXES, *OTHER_TABLE_SUFFIXES, ".xls")
+TABLES = (*ALL_SUFFIXES, ".xls")
 FILE_KEYS = (
     *("labels", "images", "include", "exclude", "header", "row_per", "label_column"),
     *("clean_label_column", "sheet", "image_pattern", "raters", "votes"),

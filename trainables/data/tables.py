@@ -25,6 +25,7 @@ OTHER_TABLE_SUFFIXES = (
     *(".txt", ".tab", ".jsonl", ".json", ".parquet"),
     *(".csv.gz", ".tsv.gz", ".txt.gz", ".jsonl.gz", ".json.gz"),
 )
+ALL_SUFFIXES = (*TABLE_SUFFIXES, *OTHER_TABLE_SUFFIXES)
 SEPARATORS = ",;\t|"
 SAMPLE_ROWS = 100
 DAMAGE = (

@@ -22,7 +22,10 @@ def with_raters_labels(
     if name := noise.get("rater"):
         labels, whose = _of_rater(raters, name), f"the label of '{name}'"
     elif noise["kind"] == "dissent":
-        labels, whose = _drawn(_minority(dataset), rng), "a minority's label, where there is one"
+        labels, whose = (
+            _drawn(_minority(raters.votes), rng),
+            "a minority's label, where there is one",
+        )
     else:
         labels, whose = _drawn(raters.votes, rng), "the label of one rater, drawn for each image"
     train, val = (_relabelled(split, labels) for split in (dataset.train, dataset.val))
@@ -48,10 +51,8 @@ def _of_rater(raters: Raters, name: str) -> np.ndarray:
     return raters.labels[:, known.index(name.casefold())].astype(np.int64)
 
 
-def _minority(dataset: Dataset) -> np.ndarray:
+def _minority(votes: np.ndarray) -> np.ndarray:
     """The votes against the majority, or all votes where there is none against it."""
-    assert dataset.raters is not None
-    votes = dataset.raters.votes
     against = np.where(votes == votes.max(axis=1, keepdims=True), 0, votes)
     return np.where(against.any(axis=1, keepdims=True), against, votes)
 

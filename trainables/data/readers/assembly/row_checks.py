@@ -100,13 +100,9 @@ def merge_repeats(listing: Listing, options: Options) -> Options:
     listing.flag(differ(repeated["split"]) | differ(canonical(repeated["group"])), DISPUTED)
     mixed = differ(repeated["label"] if listing.indicators else canonical(repeated["label"]))
     count = rows["file"][mixed].nunique()
-    many = is_many(count, rows["file"].nunique()) and not listing.indicators
-    raters = _rater_columns(listing, repeated) if many else []
-    if (
-        options.multilabel is None
-        and (raters or options.skip_bad)
-        and is_many(count, rows["file"].nunique())
-    ):
+    many = is_many(count, rows["file"].nunique())
+    raters = _rater_columns(listing, repeated) if many and not listing.indicators else []
+    if many and options.multilabel is None and (raters or options.skip_bad):
         listing.ask(
             f"{count:,} images have rows with different labels.",
             *(Reading({"raters": column}, "if each row is one rater's label") for column in raters),

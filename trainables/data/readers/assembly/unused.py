@@ -13,7 +13,6 @@ from evenhand.trainables.data.readers.assembly.groups import share_groups
 from evenhand.trainables.data.readers.assembly.hidden_groups import unit_columns
 from evenhand.trainables.data.readers.files.formats import is_image, why_unread
 from evenhand.trainables.data.readers.files.matching import Matcher
-from evenhand.trainables.data.readers.files.name_patterns import fields
 from evenhand.trainables.data.readers.files.patterns import fitting
 from evenhand.trainables.data.readers.files.split_words import (
     is_division,
@@ -24,6 +23,7 @@ from evenhand.trainables.data.readers.files.split_words import (
 from evenhand.trainables.data.readers.files.tree import Tree, subfolders
 from evenhand.trainables.data.readers.listing import OWN_TABLE, Listing, Reading
 from evenhand.trainables.data.readers.tables import columns
+from evenhand.trainables.data.readers.tables.label_table import given_columns
 from evenhand.trainables.data.readers.tables.parts import SHARD, naming
 from evenhand.trainables.data.readers.tables.table_files import located, tables_among
 from evenhand.trainables.errors import some
@@ -54,14 +54,8 @@ def account_for_files(listing: Listing, tree: Tree, options: Options) -> None:
 
 
 def account_for_columns(listing: Listing, options: Options) -> None:
-    roles = ("image", "label", "group", "split", "clean_label")
-    keys = vars(options) | listing.keys
-    used = [name for role in roles for name in as_list(keys[f"{role}_column"])]
-    used += [
-        *as_list(options.raters),
-        *as_list(options.votes),
-        *fields(options.image_pattern or ""),
-    ]
+    chosen = (value for key, value in listing.keys.items() if key.endswith("_column"))
+    used = given_columns(options) + [name for each in chosen for name in as_list(each)]
     if listing.table is not None and (unused := [c for c in listing.table if c not in used]):
         listing.steps.append(
             f"Not used, as they give no image, label, group or split: {some(unused, 30)}."

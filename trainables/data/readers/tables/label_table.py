@@ -62,7 +62,7 @@ class TableReader:
 
     def joined(self) -> pd.DataFrame:
         """All rows, indexed by split and line."""
-        expected, header = _given_columns(self._options), self._options.header
+        expected, header = given_columns(self._options), self._options.header
         test: HeaderTest = partial(image_columns.is_data, files=self._files, folders=self._folders)
         if header is False:
             test = _as_wide
@@ -143,7 +143,7 @@ class TableReader:
 
     def _choose_columns(self, table: pd.DataFrame) -> None:
         """Puts each column's name in the listing's keys: the user's, else the only possible one."""
-        options, title, given = self._options, self._title, _given_columns(self._options)
+        options, title, given = self._options, self._title, given_columns(self._options)
         elsewhere = [options.group_column] * bool(options.group_table)
         elsewhere += [options.split_column] * bool(options.split_table)
         columns.require(table, [column for column in given if column not in elsewhere], title)
@@ -282,7 +282,7 @@ def _as_wide(row: list[str], below: list[list[str]]) -> bool:
     return not below or len(row) >= min(map(len, below))
 
 
-def _given_columns(options: Options) -> list[str]:
+def given_columns(options: Options) -> list[str]:
     roles = ("image", "label", "group", "split", "clean_label")
     named = [column for role in roles for column in as_list(getattr(options, f"{role}_column"))]
     return named + (options.votes or as_list(options.raters)) + fields(options.image_pattern or "")

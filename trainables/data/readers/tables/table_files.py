@@ -19,10 +19,9 @@ from evenhand.trainables.data.readers.folders.selection import Selection
 from evenhand.trainables.data.readers.listing import Reading, choose
 from evenhand.trainables.data.readers.tables import columns
 from evenhand.trainables.data.readers.tables.parts import first_shards, naming
-from evenhand.trainables.data.tables import OTHER_TABLE_SUFFIXES, TABLE_SUFFIXES
+from evenhand.trainables.data.tables import ALL_SUFFIXES, OTHER_TABLE_SUFFIXES, TABLE_SUFFIXES
 from evenhand.trainables.errors import InputError, some
 
-ALL_SUFFIXES = (*TABLE_SUFFIXES, *OTHER_TABLE_SUFFIXES)
 MOST_TABLES = 30
 NOTE = re.compile(r"readme|licen[cs]e|attribution|citation|requirements|changelog|sums?\b", re.I)
 
