@@ -8,10 +8,12 @@ methods: [
   erm, balanced_softmax, label_smoothing, sce, gce, nce_rce, anl, elr, sop, rolt,
   {name: cdr, method: cdr, recipe: {weight_decay: 1.0e-3}}, # it acts through the decay
   t_revision, volminnet, small_loss, coteaching, coteaching_plus, codis, jocor,
+  dividemix, disc, medssl, medssl_disc,
 ]
 backbones:
   - {model: facebook/dinov2-small, input_size: 112}
-recipe: {finetune: head, augment: none, optimizer: adam, lr: 1e-2, weight_decay: 0, schedule: cosine, batch_size: 256, epochs: 20}
+recipe: {finetune: head, augment: none, optimizer: adam, lr: 1e-2, weight_decay: 0, schedule: cosine, batch_size: 256, cached_views: 2, epochs: auto}
+max_epochs: 80
 search: {trials: 10, repeats: auto}
 seeds: 1
 transferred: false
