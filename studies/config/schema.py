@@ -231,8 +231,8 @@ class TaskEntry(Section):
             and the rest the tail. By default each is a third of the classes.
         metric: The score that the search maximises and the ranking uses. By default it is
             `balanced_accuracy`, and with several labels for an image `auprc`.
-        leaks: Validation and test images that share a patient with training, or are copies of its
-            images, are left out. `keep` scores them, to repeat a published table.
+        leaks: Validation, test and external images that share a patient with training, or are
+            copies of its images, are left out. `keep` scores them, to repeat a published table.
         checkpoint: Which epochs count. By default it is `best_val`, and with noise `last5`.
         ood: Foreign images or held-out classes, which the final runs try to detect.
         folds: For cross-validation, the number of folds or the column that numbers them.

@@ -1,6 +1,5 @@
 """A trained model's folder: its weights, and all that is needed to use them on new images."""
 
-import io
 import logging
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -10,12 +9,11 @@ import numpy as np
 import safetensors.torch
 from torch import Tensor
 
-from evenhand.analysis.stats.stored import UNREADABLE
 from evenhand.studies.config.configurations import checked_config
 from evenhand.studies.config.files import read_mapping, to_yaml
 from evenhand.studies.config.paths import is_path, renamed, with_texts
 from evenhand.studies.config.validation import as_stored, validated
-from evenhand.studies.results import withheld
+from evenhand.studies.results import training_hashes, withheld
 from evenhand.trainables import weights
 from evenhand.trainables.backbones.architecture import Architecture
 from evenhand.trainables.backbones.encoders import describe
@@ -91,8 +89,7 @@ class Model:
             tensors |= {FROZEN + k: v for k, v in self.networks.starting_weights().items()}
         files = {WEIGHTS: weights.to_bytes(tensors)}
         if self.seen:
-            np.savez_compressed(hashes := io.BytesIO(), **vars(self.seen))
-            files[SEEN] = hashes.getvalue()
+            files[SEEN] = training_hashes.to_bytes(self.seen)
         config, start = self.config, self.config.backbone
         places = withheld.code_places(config.codes)
         places |= {p: f"./{Path(p).name}" for p in (start.model,) if is_path(p) and p not in places}
@@ -169,20 +166,11 @@ class Model:
             ) from None
         fitted = about.get("calibration")
         calibration = validated(Calibration, fitted, folder / MODEL) if fitted else None
-        model = cls(method, config, about["preprocessing"], networks, calibration, _seen(folder))
+        seen = training_hashes.read(folder / SEEN)
+        model = cls(method, config, about["preprocessing"], networks, calibration, seen)
         if about.get("probe") and not alike(about["probe"], model.response(), tolerance=1e-3):
             raise InputError(
                 f"The model in {folder} no longer predicts as it did when it was trained. A file "
                 "or a module that its code reads has changed. Put that back, or train it again."
             )
         return model
-
-
-def _seen(folder: Path) -> Seen | None:
-    if not (folder / SEEN).exists():
-        return None
-    try:
-        with np.load(folder / SEEN) as hashes:
-            return Seen(hashes["images"], hashes["patients"])
-    except UNREADABLE as error:
-        raise InputError(f"{folder / SEEN} is damaged: {error}") from None

@@ -69,9 +69,8 @@ def _evaluate(
     except ValueError as error:
         raise InputError(f"--prevalence: {error}.") from None
     source = named_source(data)
-    own = load_scored(
-        source, model.classes, model.method.multilabel, model.preprocessing, model.seen
-    )
+    about = (model.classes, model.method.multilabel, model.preprocessing)
+    own = load_scored(source, *about, model.seen, model.config.task.leaks == "drop")
     log.info("\n".join(own.steps))
     for warning in own.warnings:
         log.warning(warning)

@@ -44,8 +44,8 @@ def warn_of_slow_precision(used: str, fastest: str) -> None:
     if used == "bfloat16" != fastest:
         log.warning(
             "this hardware has no fast bfloat16, so training can take over ten times as "
-            f"long. To avoid that, write `precision: {fastest}` in the study or configuration. "
-            "Its scores will then differ a little, and a study trains its finished runs again."
+            f"long. To avoid that, write `precision: {fastest}` in the study. Its scores "
+            "will then differ a little, so its finished runs are trained again."
         )
 
 

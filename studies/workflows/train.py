@@ -25,7 +25,6 @@ from evenhand.studies.workflows.evaluate import (
     without_nan,
 )
 from evenhand.studies.workflows.narration import narrated
-from evenhand.studies.workflows.status import warn_of_slow_precision
 from evenhand.trainables.backbones.factory import NetworkFactory
 from evenhand.trainables.config import RunConfig, Task
 from evenhand.trainables.data.dataset import Dataset
@@ -124,8 +123,10 @@ def train_model(
     if differing := [name for name in studied if studied[name] != found.get(name)]:
         log.warning(f"not as in the study, so scores will differ: {', '.join(differing)}.")
     device = context.networks.device
-    precision = settle_precision(run.compute.precision, device)
-    warn_of_slow_precision(precision, settle_precision("auto", device))
+    precision, fastest = (settle_precision(p, device) for p in (run.compute.precision, "auto"))
+    if precision == "bfloat16" != fastest:  # torch would emulate it, over ten times as slowly
+        tell(f"This hardware has no fast bfloat16, so the model is trained in {fastest}.")
+        precision = fastest
     run = replace(run, compute=replace(run.compute, precision=precision))
     if not context.untrained(run).uses_recipe:  # one that refuses does so before its parent trains
         return _train_function(FunctionTrainer(run, context, None, suspects), dataset, tell)
@@ -206,7 +207,8 @@ def _calibrated(trained: Model, data: Dataset) -> tuple[list[Evaluation], dict[s
     model = trained if trained.method.setting.recipe.finetune == "head" else trained.in_float32()
     logits = model.cached_logits(data.val)
     calibration = Calibration.fit(logits, data.val.labels, model.config.task, data.positive)
-    kept = replace(trained, calibration=calibration, seen=Seen.of(data), probe=model.response())
+    seen = Seen.of(data.train, data.val)
+    kept = replace(trained, calibration=calibration, seen=seen, probe=model.response())
     model = replace(model, calibration=calibration)
     sets = [
         evaluation(model, "the test split", data if data.leaked else replace(data, warnings=()))

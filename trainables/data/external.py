@@ -10,7 +10,7 @@ import pandas as pd
 
 from evenhand.trainables.data import near_duplicates
 from evenhand.trainables.data.dataset import Dataset, Split
-from evenhand.trainables.data.options import Source
+from evenhand.trainables.data.options import Source, as_mapping
 from evenhand.trainables.data.sources import load_labelled
 from evenhand.trainables.data.spelling import canonical
 from evenhand.trainables.errors import InputError, some
@@ -21,25 +21,25 @@ class Seen:
     """Hashes of the images and the patients that a model was trained or validated on."""
 
     images: np.ndarray
-    patients: np.ndarray
+    patients: np.ndarray | None  # None if they stayed on the machine that trained the model
 
     @classmethod
-    def of(cls, data: Dataset) -> Self:
-        used = (data.train, data.val)
-        patients = np.unique(np.concatenate([_patients(split) for split in used]))
-        images = np.unique(np.concatenate([split.image_digests for split in used]))
+    def of(cls, *splits: Split) -> Self:
+        patients = np.unique(np.concatenate([_patients(split) for split in splits]))
+        images = np.unique(np.concatenate([split.image_digests for split in splits]))
         return cls(images, patients[patients != b""])
 
 
-def add_external(data: Dataset, sources: Mapping[str, Source]) -> Dataset:
+def add_external(
+    data: Dataset, sources: Mapping[str, Source], used: Sequence[Split], drop: bool
+) -> Dataset:
+    """`used` has the images that may be trained on. With `drop`, all that leaks from them goes."""
     for name, source in sources.items():
+        about = (data.classes, data.multilabel, data.preprocessing)
         try:
-            own = load_scored(
-                source, data.classes, data.multilabel, data.preprocessing, Seen.of(data)
-            )
+            own = load_scored(source, *about, Seen.of(*used), drop, used)
         except InputError as error:
             raise InputError(f"The external set '{name}': {error}") from None
-        own = own.warned(*_near_duplicates(own.test, data.train))
         step = f"The external set '{name}' has {len(own.test):,} images, which are only scored."
         data = data.after(" ".join([step, *own.steps]), external=data.external | {name: own})
         data = data.warned(*(f"The external set '{name}': {each}" for each in own.warnings))
@@ -52,6 +52,8 @@ def load_scored(
     multilabel: bool,
     preprocessing: Mapping[str, Any],
     seen: Seen | None,
+    drop: bool,
+    used: Sequence[Split] = (),
 ) -> Dataset:
     """Loads data as a test split, with labels in the order of `classes` and no `seen` image."""
     data = _matched(load_labelled(source, preprocessing), classes, multilabel)
@@ -59,23 +61,37 @@ def load_scored(
         return data.warned(
             "The model does not record its training images, so these were not checked against them."
         )
-    test = data.test
-    if (copies := np.isin(test.image_digests, seen.images)).all():
-        raise InputError("The model was trained or validated on all of these images.")
-    if copies.any():
-        data = replace(data, test=test.take(np.flatnonzero(~copies))).warned(
-            f"{copies.sum():,} of {len(test):,} images, such as '{test.ids[copies][0]}', were left "
-            "out, since the model was trained or validated on them."
-        )
-    if (shared := np.isin(_patients(data.test), seen.patients)).any():
+    copies = np.isin(data.test.image_digests, seen.images)
+    data = _leaking(data, copies, True, "the model was trained or validated on them")
+    for split in used:
+        near = _near_duplicates(data.test, split)
+        data = _leaking(data, near, drop, "they are near-duplicates of images that it has seen")
+    if seen.patients is None:
         data = data.warned(
-            f"{shared.sum():,} of {len(shared):,} images have a patient or lesion whose name, such "
-            f"as '{data.test.groups[shared][0]}', is also in training or validation. Unless the "
-            "two sets number their patients apart, that flatters the scores."
+            "The model does not record its patients. Only the machine that trained it knows them, "
+            "so these patients were not checked against them."
         )
+    elif not as_mapping(source).get("own_patients"):
+        why = (
+            "their patient or lesion has a name that is also in training or validation. If those "
+            "are other people, give this data the key `own_patients: true`"
+        )
+        data = _leaking(data, np.isin(_patients(data.test), seen.patients), drop, why)
     if len(absent := np.array(classes)[data.test.class_counts(len(classes)) == 0]):
         data = data.warned(f"It has no image of {some(absent)}. Means over classes leave that out.")
     return data
+
+
+def _leaking(data: Dataset, leaks: np.ndarray, drop: bool, why: str) -> Dataset:
+    if not leaks.any():
+        return data
+    if drop and leaks.all():
+        raise InputError(f"None of these images can be scored, since {why}.")
+    which = f"{leaks.sum():,} of {len(leaks):,} images, such as '{data.test.ids[leaks][0]}',"
+    if not drop:
+        return data.warned(f"{which} were scored, although {why}.")
+    kept = replace(data, test=data.test.take(np.flatnonzero(~leaks)))
+    return kept.warned(f"{which} were left out, since {why}.")
 
 
 def _matched(data: Dataset, classes: Sequence[str], multilabel: bool) -> Dataset:
@@ -99,13 +115,11 @@ def _matched(data: Dataset, classes: Sequence[str], multilabel: bool) -> Dataset
     return replace(data, classes=tuple(classes), test=replace(data.test, labels=labels))
 
 
-def _near_duplicates(outside: Split, train: Split) -> list[str]:
-    mine, theirs = (near_duplicates.thumbnails(split) for split in (outside, train))
+def _near_duplicates(outside: Split, used: Split) -> np.ndarray:
+    mine, theirs = (near_duplicates.thumbnails(split) for split in (outside, used))
     if mine is None or theirs is None:
-        return []
-    ids = outside.ids[near_duplicates.copies(mine, theirs) >= 0]
-    said = f"{len(ids):,} images, such as {some(ids[:1])}, are near-duplicates of training images."
-    return [said] * bool(len(ids))
+        return np.zeros(len(outside), bool)
+    return near_duplicates.copies(mine, theirs) >= 0
 
 
 def _patients(split: Split) -> np.ndarray:

@@ -57,6 +57,8 @@ class Options(Section):
         group_pattern: A regular expression that finds the group in an image's path, such as
             `'patient([0-9]+)'`.
         group_header: Whether the groups are the `PatientID` of DICOM headers.
+        own_patients: In an external set, its patients are other people than those of training, even
+            where their names are the same.
         split_column: The column that holds `train`, `val` and `test`, or `false` for none.
         split_table: A second table, which has the image column and the split column.
         split_names: What other values of that column mean, as in `{0: train, 1: test}`.
@@ -105,6 +107,7 @@ class Options(Section):
     group_table: str | None = None
     group_pattern: str | None = None
     group_header: bool | None = None
+    own_patients: bool = False
     split_column: str | Literal[False] | None = None
     split_table: str | None = None
     split_names: dict[str, SplitName] | None = None

@@ -24,7 +24,8 @@ from evenhand.trainables.errors import InputError
 
 def load_task(task: Task, source: Dataset | None = None) -> tuple[Dataset, dict[str, Any] | None]:
     """The data, and what the noise did to it. `source` is the task's `data`, if already read."""
-    data = source or load_dataset(task.data, task.data_seed)
+    data = whole = source or load_dataset(task.data, task.data_seed)
+    drop = task.leaks == "drop"
     if task.folds:
         data = take_fold(data, task)
     if data.multilabel and (task.imbalance or task.validation != "as_given"):
@@ -32,12 +33,12 @@ def load_task(task: Task, source: Dataset | None = None) -> tuple[Dataset, dict[
     if task.ood is not None:
         data = add_outliers(data, task.ood)
     # Before any cut, so that every repeat tests the same images.
-    data = handle_leaks(data, task.leaks == "drop", "test")
+    data = handle_leaks(data, drop, "test")
     first, seed = data, task.data_seed
     if task.draw:
         seed = int(np.random.SeedSequence([seed, task.draw]).generate_state(1)[0])
         data = _redivided(data, np.random.default_rng([seed, 3])) if data.own_validation else data
-    data = handle_leaks(data, task.leaks == "drop", "val")
+    data = handle_leaks(data, drop, "val")
     data = _subsample(data, task, np.random.default_rng([seed, 0]))
     data = _long_tail(data, task, first, np.random.default_rng([seed, 1]))
     data = _validation(data, task, np.random.default_rng([seed, 2]))
@@ -46,7 +47,10 @@ def load_task(task: Task, source: Dataset | None = None) -> tuple[Dataset, dict[
     positive = class_positions(task.positive, data.classes, "class for `positive`")
     if positive:
         _check_positive(data, positive)
-    data = add_external(replace(data, positive=positive), task.external or {})
+    # What any repeat or fold may train on, so that all of them score the same external images.
+    pool = [*whole.splits.values()] if task.folds else [first.train, first.val]
+    used = pool if drop else [data.train, data.val]
+    data = add_external(replace(data, positive=positive), task.external or {}, used, drop)
     return add_noise(data, task.noise, seed) if task.noise else (data, None)
 
 

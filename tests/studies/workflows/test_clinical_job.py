@@ -1,6 +1,7 @@
 """From a folder of images to a model that others can evaluate and run."""
 
 import json
+import re
 import runpy
 import shutil
 
@@ -144,7 +145,8 @@ def test_evaluate_matches_classes_by_name_and_leaves_out_what_was_trained_on(job
 
     said = capsys.readouterr().out
     assert "1 of 51 images, such as 'copy', were left out" in said
-    assert "1 of 50 images have a patient" in said
+    assert re.search("1 of 50 images, .* were left out, since their patient", said)
+    theirs = theirs.iloc[1:]
     predicted = evenhand.predict(folder / "model", folder / "theirs").set_index("id")["predicted"]
     expected = balanced_accuracy_score(theirs["dx"].str.lower(), predicted[theirs.index])
     assert json.loads((tmp_path / "page/metrics.json").read_text())["score"] == pytest.approx(
@@ -156,6 +158,27 @@ def test_evaluate_matches_classes_by_name_and_leaves_out_what_was_trained_on(job
     table.replace({"BKL": "scc"}).to_csv(mixed / "labels.csv", index=False)
     with pytest.raises(evenhand.InputError, match=r"does not know .*scc.*relabel"):
         command("evaluate", folder / "model", mixed, "--out", tmp_path / "other")
+
+
+def test_patients_of_the_same_name_are_scored_once_they_are_said_to_be_others(job, tmp_path):
+    folder, _, ours, _ = job
+    mixed = shutil.copytree(folder / "theirs", tmp_path / "mixed")
+    table = pd.read_csv(mixed / "labels.csv")
+    table["patient"] = ours["patient"][ours["split"] == "train"].iloc[0]
+    table.to_csv(mixed / "labels.csv", index=False)
+    with pytest.raises(evenhand.InputError, match=r"None of these .*own_patients: true"):
+        evenhand.evaluate(folder / "model", mixed, tmp_path / "refused")
+    others = {"path": str(mixed), "own_patients": True}
+    assert evenhand.evaluate(folder / "model", others, tmp_path / "scored")["images"] == 50
+
+
+def test_a_models_folder_holds_no_hash_of_a_patient(job, tmp_path, monkeypatch, capsys):
+    folder, *_ = job
+    with np.load(folder / "model/training_hashes.npz") as stored:
+        assert set(stored) == {"images", "patients_kept_as"}
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "another_machine"))
+    command("evaluate", folder / "model", folder / "theirs", "--out", tmp_path / "page")
+    assert "patients were not checked" in capsys.readouterr().out
 
 
 def test_the_example_repeats_predict_from_the_onnx_file(job, tmp_path, capsys, monkeypatch):

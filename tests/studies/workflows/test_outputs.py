@@ -174,14 +174,16 @@ def test_the_api_takes_text_or_paths(study, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("precision", "native", "warnings"),
-    [("bfloat16", False, 2), ("bfloat16", True, 0), ("auto", False, 0)],
+    ("precision", "native", "slow"),
+    [("bfloat16", False, True), ("bfloat16", True, False), ("auto", False, False)],
 )
-def test_emulated_bfloat16_gets_a_warning(
-    tmp_path, monkeypatch, capsys, precision, native, warnings
+def test_emulated_bfloat16_gets_a_warning_in_a_study_and_is_avoided_by_train(
+    tmp_path, monkeypatch, capsys, precision, native, slow
 ):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"amx_bf16": native})
     path = write_study(tmp_path, precision=precision, recipe={"epochs": 1})
     done = InlineStudy(path, tmp_path / "out")
     evenhand.train(done.out / "best_configs/t/tiny/erm.yaml", tmp_path / "model")
-    assert capsys.readouterr().out.count("write `precision: float32`") == warnings
+    said = capsys.readouterr().out
+    assert said.count("write `precision: float32`") == said.count("trained in float32") == slow
+    assert ("bfloat16" in (tmp_path / "model/model.yaml").read_text()) == native

@@ -5,9 +5,11 @@ import pytest
 from PIL import Image, ImageOps
 from scipy import ndimage
 
+from evenhand.trainables.config import Task
 from evenhand.trainables.data.leaks import find_leaks
 from evenhand.trainables.data.near_duplicates import copies
 from evenhand.trainables.data.readers.named import medmnist
+from evenhand.trainables.data.task import load_task
 from tests.trainables.data.samples import leak_warnings, load_dataset, write_npz
 
 
@@ -69,3 +71,21 @@ def test_dermamnist_warns_of_its_shared_lesions(tmp_path, monkeypatch):
     monkeypatch.setattr(medmnist, "fetch", lambda *_: tmp_path / "d.npz")
     assert "2401.14497" in load_dataset("dermamnist_64").warnings[-1]
     assert "2401.14497" not in load_dataset("bloodmnist").warnings[-1]
+
+
+def test_every_repeat_scores_the_same_external_images_and_no_changed_copy(tmp_path):
+    scenes = np.stack([np.asarray(scene(seed)) for seed in range(40)])
+    labels = np.arange(40) % 2
+    np.savez(tmp_path / "own.npz", images=scenes[:30], labels=labels[:30])
+    train = load_task(Task(str(tmp_path / "own.npz")))[0].train
+    mirrored = next(train.chunks())[:10, :, ::-1, 0]
+    np.savez(
+        tmp_path / "other.npz", images=np.concatenate([scenes[30:], mirrored]), labels=labels[:20]
+    )
+    task = Task(str(tmp_path / "own.npz"), max_train=8, external={"o": str(tmp_path / "other.npz")})
+    for draw in range(3):
+        other = load_task(replace(task, draw=draw))[0].external["o"]
+        assert np.array_equal(next(other.test.chunks())[..., 0], scenes[30:])
+    kept = load_task(replace(task, max_train=None, leaks="keep"))[0].external["o"]
+    assert len(kept.test) == 20
+    assert "were scored, although they are near-duplicates" in kept.warnings[0]
