@@ -20,10 +20,16 @@ tasks:
   symmetric7: {data: *mitoses, noise: {kind: symmetric, rate: 0.073}}
   dissent: {data: *mitoses, noise: {kind: dissent}}
   symmetric22: {data: *mitoses, noise: {kind: symmetric, rate: 0.22}}
-methods: [erm, balanced_softmax, soft_labels, label_smoothing, sce, gce, nce_rce, anl, elr, rolt, small_loss, coteaching]
+# Atypical figures are 22% of all, so the robust losses get the same re-sampling as the baseline.
+methods: [
+  rs, rs+label_smoothing, rs+sce, rs+gce, rs+nce_rce, rs+anl,
+  erm, balanced_softmax, soft_labels, elr, coteaching, rolt,
+]
+baseline: rs
 backbones:
-  - {model: facebook/dinov2-small, input_size: 112}
-recipe: {finetune: head, augment: none, optimizer: adam, lr: 1e-2, weight_decay: 0, schedule: cosine, batch_size: 256, epochs: 20}
+  - {model: cropped_dinov2.py, input_size: 128, mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}
+recipe: {finetune: head, augment: none, optimizer: adam, lr: 1e-2, weight_decay: 0, schedule: cosine, batch_size: 256, epochs: auto}
+max_epochs: 40
 search: {trials: 10, repeats: 5}
 seeds: 1
 transferred: false
