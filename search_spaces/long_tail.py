@@ -60,7 +60,7 @@ SPACES: dict[str, Space] = {
     "crt": {**_STAGE2, **_RESAMPLED},
     "los": {
         # Its logits differ by about 0.15, so it needs far smaller steps than other losses.
-        "lr_scale": Range(1, 1e-3, 10, "log"),
+        "lr_scale": Range(0.05, 1e-3, 10, "log"),
         "smoothing": Range(0.98, 0.5, 0.995, "near_one", most=1),
     },
     "lws": {**_SCALING_STAGE2, **_RESAMPLED},

@@ -81,7 +81,7 @@ READ = {
     "cdr": {"rate_scale": [1], "ramp": [0, 10 / 50]},
     "sce": {"ce_weight": [0.01, 0.1, 6], "reverse_weight": [0.1, 1]},
     "gce": {"q": [0.7]},
-    "los": {"smoothing": [0.98], "lr_scale": []},
+    "los": {"smoothing": [0.98], "lr_scale": [0.05]},
     "nce_rce": {"active_weight": [1, 10], "passive_weight": [0.1, 1]},
     "anl": {"active_weight": [5, 10], "passive_weight": [1, 5], "l1_weight": [5e-7, 5e-5]},
     "glmc": {"consistency_weight": [4, 10], "weight_power": [1, 1.2], "sampling_power": [0, 0.2]},

@@ -18,6 +18,8 @@ SHARES = (0.4, 0.2, 0.2, 0.2)
 class RoLT(Method):
     """With deferred re-weighting, as the paper's RoLT-DRW."""
 
+    version = 2
+
     def build(self) -> None:
         super().build()
         self.targets = nn.Buffer(F.one_hot(self.labels, self.num_classes).float())
@@ -43,7 +45,8 @@ class RoLT(Method):
         self.targets.copy_(torch.where(clean[:, None], votes[2], soft))
         self.note_selection(torch.arange(len(clean), device=self.device), clean)
         if self.epoch >= self.epoch_at(self.params["reweight_from"]):
-            counts = self.targets.argmax(1).bincount(minlength=self.num_classes).clamp(min=1)
+            corrected = torch.where(clean, self.labels, self.guesses[0].argmax(1))
+            counts = corrected.bincount(minlength=self.num_classes).clamp(min=1)
             self.weights.copy_(class_balanced_weights(counts.float(), self.params["beta"]))
 
     def loss(self, batch: Batch) -> Tensor:

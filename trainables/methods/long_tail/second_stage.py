@@ -47,9 +47,15 @@ class ClassifierRetraining(Resampled):
 class LabelOverSmoothing(Derived):
     """Goes on training the parent's classifier, on targets that are nearly uniform."""
 
+    version = 2
+
     def build(self) -> None:
         super().build()
         self.net.head.requires_grad_(True)
+
+    def make_optimizers(self) -> list[Optimizer]:
+        options = {"lr_scale": self.params["lr_scale"], "weight_decay": 0}
+        return [self.optimizer(self.net.head.parameters(), **options)]
 
     def criterion(self, logits: Tensor, labels: Tensor) -> Tensor:
         return F.cross_entropy(logits, labels, label_smoothing=self.params["smoothing"])

@@ -26,3 +26,11 @@ def test_late_weights_count_the_corrected_labels():
     first, second = 5.3 / 5, 6.7 / 7  # each class's targets, over its count
     expected = -(first * log(0.8) + second * log(0.2)) / (first + second)
     assert method.loss(batch).item() == pytest.approx(expected, rel=1e-5)
+
+
+def test_a_doubted_image_counts_for_the_classifiers_guess_where_its_target_is_tied():
+    method, _ = scripted("rolt", {"beta": 1}, labels=LABELS, net=two_classes(*[0.8] * 12))
+    method.guesses[1, :, 0] = 1e3  # the prototypes side with the label 0
+    method.relabel(FEATURES, FEATURES)
+    assert method.targets[5].tolist() == pytest.approx([0.5, 0.5])
+    assert (method.weights[0] / method.weights[1]).item() == pytest.approx(7 / 5, rel=1e-3)
