@@ -115,7 +115,8 @@ def time_head(
     """On made-up features. Validation is a small part of such a run, and is timed with it."""
     features = np.random.default_rng(0).standard_normal((1, len(labels), width), np.float32)
     rows = np.arange(len(labels))
-    split = Split(np.empty((len(rows), 0, 0, 0)), rows, labels, rows, rows)
+    votes = np.ones((len(rows), len(classes)))
+    split = Split(np.empty((len(rows), 0, 0, 0)), rows, labels, rows, rows, votes=votes)
     heads = HeadFactory(width, (0, 0), pick_device(cpu_only), lambda *_: features)
     context = RunContext({"train": split, "val": split}, classes, heads)
     runs = (_shortened(config, context, TIMED_EPOCHS).run() for _ in range(2))

@@ -37,6 +37,7 @@ def test_the_report_tells_of_the_raters_and_only_soft_labels_gets_their_votes(tm
     page = report(done.out).read_text()
     for text in ("unanimous on 50.0% of the 90", "yardstick", "disputed", "Saw every rater"):
         assert text in page
+    assert evenhand.plan(study, tmp_path / "heads", changes={"recipe.finetune": "head"}).runs == 2
 
 
 def test_embeddings_are_ranked_trained_and_applied(tmp_path):
