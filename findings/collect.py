@@ -58,7 +58,7 @@ def copy_configs(folder: Path, out: Path) -> None:
     shutil.rmtree(out, ignore_errors=True)
     for file in folder.glob("best_configs/*/*/*.yaml"):
         config = yaml.safe_load(file.read_text())
-        if not config["method"].get("sources"):
+        if not (config["method"].get("sources") or config["backbone"]["model"].endswith(".py")):
             copy = out / file.parents[1].name / file.name
             copy.parent.mkdir(parents=True, exist_ok=True)
             values = with_texts(config, relative)

@@ -48,11 +48,16 @@ def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
 
 
+def baseline(place: Place) -> str:
+    (name,) = set(stored(place, "standings")["method"]) - set(stored(place, "leads")["method"])
+    return str(name)
+
+
 def lead(place: Place, arm: str, method: str) -> str:
     """The baseline's score, or another method's lead over it. A clear one is bold."""
-    table = stored(place, "standings" if method == "erm" else "leads")
+    table = stored(place, "standings" if method == baseline(place) else "leads")
     for row in table[(table["arm"] == arm) & (table["method"] == method)].itertuples():
-        if method == "erm":
+        if method == baseline(place):
             return with_margin(percent(row.mean), row.high - row.mean)
         text = with_margin(signed(row.lead), row.high - row.lead)
         return f"**{text}**" if row.clear else text
@@ -61,11 +66,12 @@ def lead(place: Place, arm: str, method: str) -> str:
 
 def by_method(columns: dict[str, tuple[Place, str]], methods: Sequence[str] = ()) -> str:
     """By default it has all methods, in the order of the first column's tuned leads."""
-    first = stored(next(iter(columns.values()))[0], "leads")
+    place = next(iter(columns.values()))[0]
+    first, base = stored(place, "leads"), baseline(place)
     order = first[first["arm"] == first["arm"].max()].sort_values("lead", ascending=False)
     rows = (
-        [f"`{name}`" + "'s score" * (name == "erm"), *(lead(*at, name) for at in columns.values())]
-        for name in ("erm", *(methods or order["method"]))
+        [f"`{name}`" + "'s score" * (name == base), *(lead(*at, name) for at in columns.values())]
+        for name in (base, *(methods or order["method"]))
     )
     return markdown(["method", *columns], rows)
 
@@ -110,7 +116,7 @@ def every_method() -> str:
         "Real noise": by_method(both_arms(REAL)),
     }
     opening = (
-        "# Every method's lead over `erm`\n\nThese are points of balanced accuracy, ± half the 95% "
+        "# Every method's lead over the baseline\n\nThese are points of balanced accuracy, ± half the 95% "
         "interval. A clear lead or deficit is bold.\n[The findings](../docs/findings.md) describe "
         "the studies, and `summarise.py` writes this page.\n"
     )

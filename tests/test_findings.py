@@ -47,7 +47,8 @@ def test_the_page_shows_the_tables_of_the_committed_runs(script):
 @pytest.mark.parametrize("name", ["wide_long_tail", "wide_noise", "deep", "real_noise"])
 def test_the_committed_runs_are_all_that_the_study_file_asks_for(name):
     study = load_study(FINDINGS / f"{name}.yaml")
-    cells = [(task, method.name) for task in study.tasks for method in study.methods]
+    lists = {task: entry.methods or study.methods for task, entry in study.tasks.items()}
+    cells = [(task, method.name) for task, methods in lists.items() for method in methods]
     for runs, each in {"trials": study.search.trials, "results": 2 * study.seeds}.items():
         counts = table(name, runs).groupby(["task", "method"]).size()
         assert counts.to_dict() == dict.fromkeys(cells, each * conditions(name)["repeats"])

@@ -91,7 +91,7 @@ def _home(top: str) -> Path | None:
         return None
     file = spec.origin if spec and spec.has_location else None
     place = next(iter(spec.submodule_search_locations or ()), file) if spec else None
-    return Path(place).parent if place and not place.startswith(_libraries()) else None
+    return Path(place).parent if place and not str(place).startswith(_libraries()) else None
 
 
 @cache
