@@ -116,9 +116,9 @@ def every_method() -> str:
         "Real noise": by_method(both_arms(REAL)),
     }
     opening = (
-        "# Every method's lead over the baseline\n\nThese are points of balanced accuracy, ± half the 95% "
-        "interval. A clear lead or deficit is bold.\n[The findings](../docs/findings.md) describe "
-        "the studies, and `summarise.py` writes this page.\n"
+        "# Every method's lead over the baseline\n\nThese are points of balanced accuracy, ± half "
+        "the 95% interval. A clear lead or deficit is bold.\n[The findings](../docs/findings.md) "
+        "describe the studies, and `summarise.py` writes this page.\n"
     )
     return opening + "".join(f"\n## {title}\n\n{table}" for title, table in sections.items())
 

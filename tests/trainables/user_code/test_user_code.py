@@ -1,5 +1,6 @@
 """A user's code: what travels with it, what names its runs, and where its errors lie."""
 
+import importlib
 import shutil
 import sys
 
@@ -9,6 +10,7 @@ from evenhand.trainables.errors import InputError
 from evenhand.trainables.methods.from_file import class_of, code_name
 from evenhand.trainables.user_code import Code, local_files
 from evenhand.trainables.user_code.loading import foreign_warnings, load
+from evenhand.trainables.user_code.outside import outside_modules
 
 METHOD = """
 from evenhand import Method
@@ -114,3 +116,9 @@ def test_a_module_from_elsewhere_is_warned_of(tmp_path, monkeypatch):
     file = project(tmp_path, main="import json, torch, evenhand, far_helper")
     (warning,) = foreign_warnings(Code.read(file))
     assert "imports far_helper" in warning
+
+
+def test_code_may_import_transformers_whose_search_path_is_no_string(tmp_path):
+    importlib.import_module("transformers")
+    (tmp_path / "mine.py").write_text("from transformers import AutoModel\n")
+    assert outside_modules(Code.read(tmp_path / "mine.py")) == []
