@@ -37,10 +37,10 @@ method:
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.001815
-  weight_decay: 0.0004375
+  lr: 0.001061
+  weight_decay: 0.008357
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none

@@ -32,15 +32,15 @@ backbone:
   sources: {}
 method:
   parts: [bbn]
-  params: {decay_power: 3.043}
+  params: {decay_power: 2.566}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.0008023
-  weight_decay: 0.0001656
+  lr: 0.0004128
+  weight_decay: 0.0007977
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none

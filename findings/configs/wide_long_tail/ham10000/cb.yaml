@@ -32,15 +32,15 @@ backbone:
   sources: {}
 method:
   parts: [cb]
-  params: {beta: 0.99998132}
+  params: {beta: 0.99998023}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.003779
-  weight_decay: 1.037e-05
+  lr: 0.001273
+  weight_decay: 1.032e-05
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none

@@ -32,15 +32,15 @@ backbone:
   sources: {}
 method:
   parts: [cb_focal]
-  params: {beta: 0.99998448, gamma: 0.2772}
+  params: {beta: 0.9999, gamma: 2}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.001583
-  weight_decay: 1.0e-05
+  lr: 0.002856
+  weight_decay: 0.0
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none

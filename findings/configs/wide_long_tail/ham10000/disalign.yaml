@@ -32,7 +32,7 @@ backbone:
   sources: {}
 method:
   parts: [disalign]
-  params: {lr_scale: 3.274, weight_power: 1.2, gate_lr_share: 0.001}
+  params: {lr_scale: 9.162, weight_power: 1.095, gate_lr_share: 0.001}
   sources: {}
 recipe:
   optimizer: adam
@@ -40,7 +40,7 @@ recipe:
   lr: 0.01
   weight_decay: 0.0
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none
@@ -64,7 +64,7 @@ parent:
     lr: 0.01
     weight_decay: 0.0
     batch_size: 256
-    epochs: 20
+    epochs: 40
     schedule: cosine
     milestones: [0.4, 0.8]
     augment: none

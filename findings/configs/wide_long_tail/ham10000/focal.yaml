@@ -32,15 +32,15 @@ backbone:
   sources: {}
 method:
   parts: [focal]
-  params: {gamma: 0.7895}
+  params: {gamma: 2}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.3
-  weight_decay: 1.0e-05
+  lr: 0.01
+  weight_decay: 0.0
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none

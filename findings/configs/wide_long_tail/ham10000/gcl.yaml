@@ -32,15 +32,15 @@ backbone:
   sources: {}
 method:
   parts: [gcl]
-  params: {scale: 30, cloud_size: 0.5, margin: 0, mixup_alpha: 1.0}
+  params: {scale: 49.44, cloud_size: 0.5, margin: 0, mixup_alpha: 1.0}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.01
-  weight_decay: 0.0
+  lr: 0.007735
+  weight_decay: 1.0e-05
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none

@@ -32,15 +32,15 @@ backbone:
   sources: {}
 method:
   parts: [gcl_stage2]
-  params: {lr_scale: 2.828, sampling_power: 1, cloud_size: 0.5, margin: 0.05975, mixup_alpha: 1.0}
+  params: {lr_scale: 0.3, sampling_power: 1, cloud_size: 0.2913, margin: 0, mixup_alpha: 1.0}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.002856
-  weight_decay: 0.0
+  lr: 0.01483
+  weight_decay: 0.0001601
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none
@@ -56,15 +56,15 @@ recipe:
 parent:
   method:
     parts: [gcl]
-    params: {scale: 30, cloud_size: 0.5, margin: 0, mixup_alpha: 1.0}
+    params: {scale: 28.94, cloud_size: 0.293, margin: 0.05007, mixup_alpha: 0.3875}
     sources: {}
   recipe:
     optimizer: adam
     finetune: head
-    lr: 0.002856
-    weight_decay: 0.0
+    lr: 0.01483
+    weight_decay: 0.0001601
     batch_size: 256
-    epochs: 20
+    epochs: 40
     schedule: cosine
     milestones: [0.4, 0.8]
     augment: none

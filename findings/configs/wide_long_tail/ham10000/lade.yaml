@@ -32,15 +32,15 @@ backbone:
   sources: {}
 method:
   parts: [lade]
-  params: {bound_weight: 0.04152, anchor_weight: 0}
+  params: {bound_weight: 0.138, anchor_weight: 0}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.001658
-  weight_decay: 1.0e-05
+  lr: 0.001111
+  weight_decay: 7.844e-05
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none

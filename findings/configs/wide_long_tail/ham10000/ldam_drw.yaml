@@ -32,15 +32,15 @@ backbone:
   sources: {}
 method:
   parts: [ldam_drw]
-  params: {max_margin: 0.5, scale: 46.76, reweight_from: 0.8, beta: 0.9999}
+  params: {max_margin: 0.1203, scale: 25.57, reweight_from: 0.6438, beta: 0.9999}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.00772
-  weight_decay: 1.0e-05
+  lr: 0.00796
+  weight_decay: 3.216e-05
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none

@@ -32,15 +32,15 @@ backbone:
   sources: {}
 method:
   parts: [los]
-  params: {lr_scale: 0.002391, smoothing: 0.98}
+  params: {lr_scale: 0.001129, smoothing: 0.96111}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.009611
-  weight_decay: 0.006815
+  lr: 0.01
+  weight_decay: 0.0
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none
@@ -61,10 +61,10 @@ parent:
   recipe:
     optimizer: adam
     finetune: head
-    lr: 0.009611
-    weight_decay: 0.006815
+    lr: 0.01
+    weight_decay: 0.0
     batch_size: 256
-    epochs: 20
+    epochs: 40
     schedule: cosine
     milestones: [0.4, 0.8]
     augment: none

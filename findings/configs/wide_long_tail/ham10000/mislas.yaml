@@ -32,16 +32,16 @@ backbone:
   sources: {}
 method:
   parts: [mislas]
-  params: {lr_scale: 0.3, head_smoothing: 0.3, tail_smoothing_share: 0, shift_batch_norm: true,
+  params: {lr_scale: 26.16, head_smoothing: 0.3331, tail_smoothing_share: 0, shift_batch_norm: true,
     sampling_power: 1.0, classifier_lr_share: 0.2}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.01
+  lr: 0.0004526
   weight_decay: 0.0
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none
@@ -62,10 +62,10 @@ parent:
   recipe:
     optimizer: adam
     finetune: head
-    lr: 0.01
+    lr: 0.0004526
     weight_decay: 0.0
     batch_size: 256
-    epochs: 20
+    epochs: 40
     schedule: cosine
     milestones: [0.4, 0.8]
     augment: none

@@ -32,15 +32,15 @@ backbone:
   sources: {}
 method:
   parts: [mixup]
-  params: {mixup_alpha: 7.147}
+  params: {mixup_alpha: 28.03}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.01972
-  weight_decay: 0.003161
+  lr: 0.02417
+  weight_decay: 1.185e-05
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none

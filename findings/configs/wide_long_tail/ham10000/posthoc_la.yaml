@@ -32,15 +32,15 @@ backbone:
   sources: {}
 method:
   parts: [posthoc_la]
-  params: {tau: 1.0}
+  params: {tau: 0.875}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.002856
+  lr: 0.0004526
   weight_decay: 0.0
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none
@@ -61,10 +61,10 @@ parent:
   recipe:
     optimizer: adam
     finetune: head
-    lr: 0.002856
+    lr: 0.0004526
     weight_decay: 0.0
     batch_size: 256
-    epochs: 20
+    epochs: 40
     schedule: cosine
     milestones: [0.4, 0.8]
     augment: none

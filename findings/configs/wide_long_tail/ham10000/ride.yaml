@@ -32,16 +32,16 @@ backbone:
   sources: {}
 method:
   parts: [ride]
-  params: {max_margin: 0.5, scale: 48.38, reweight_from: 0.5049, beta: 0.9999, experts: 3,
-    diversity_weight: 0.2, temperature_spread: 0.05}
+  params: {max_margin: 0.5, scale: 36.25, reweight_from: 0.8, beta: 0.9999, experts: 4,
+    diversity_weight: 0.2431, temperature_spread: 0.05}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.006418
+  lr: 0.008522
   weight_decay: 1.0e-05
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none

@@ -37,10 +37,10 @@ method:
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.005975
-  weight_decay: 0.004134
+  lr: 0.001125
+  weight_decay: 1.0e-05
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none

@@ -32,15 +32,15 @@ backbone:
   sources: {}
 method:
   parts: [rw]
-  params: {weight_power: 1.369}
+  params: {weight_power: 1}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.001881
+  lr: 0.001125
   weight_decay: 1.0e-05
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none

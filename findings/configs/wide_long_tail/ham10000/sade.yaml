@@ -32,15 +32,15 @@ backbone:
   sources: {}
 method:
   parts: [sade]
-  params: {inverse_strength: 0.9155, scale: 18.03}
+  params: {inverse_strength: 0.9247, scale: 48.95}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.01152
-  weight_decay: 0.003799
+  lr: 0.002855
+  weight_decay: 1.0e-05
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none

@@ -32,15 +32,15 @@ backbone:
   sources: {}
 method:
   parts: [sam]
-  params: {sam_radius: 0.05}
+  params: {sam_radius: 0.7654}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.1137
-  weight_decay: 0.0
+  lr: 0.04968
+  weight_decay: 1.185e-05
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none

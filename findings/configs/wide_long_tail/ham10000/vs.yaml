@@ -32,15 +32,15 @@ backbone:
   sources: {}
 method:
   parts: [vs]
-  params: {gamma: 0.1094, tau: 0.5875}
+  params: {gamma: 0.4168, tau: 0.4784}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.002956
-  weight_decay: 1.0e-05
+  lr: 0.003658
+  weight_decay: 1.558e-05
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none

@@ -32,15 +32,15 @@ backbone:
   sources: {}
 method:
   parts: [weight_balancing]
-  params: {lr_scale: 0.3, norm_share: 0.1, head_decay: 0.1, beta: 0.9999}
+  params: {lr_scale: 1, norm_share: 0.1, head_decay: 0.1, beta: 0.9999}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.1137
+  lr: 0.01
   weight_decay: 0.0
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none
@@ -61,10 +61,10 @@ parent:
   recipe:
     optimizer: adam
     finetune: head
-    lr: 0.1137
+    lr: 0.01
     weight_decay: 0.0
     batch_size: 256
-    epochs: 20
+    epochs: 40
     schedule: cosine
     milestones: [0.4, 0.8]
     augment: none

@@ -32,15 +32,15 @@ backbone:
   sources: {}
 method:
   parts: [weighted_softmax]
-  params: {log_weight: 2.582}
+  params: {log_weight: 2.932}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.0101
-  weight_decay: 1.0e-05
+  lr: 0.001151
+  weight_decay: 0.003276
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none

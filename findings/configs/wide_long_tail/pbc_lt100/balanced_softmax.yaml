@@ -37,10 +37,10 @@ method:
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.01037
-  weight_decay: 0.003127
+  lr: 0.005476
+  weight_decay: 0.0006413
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none

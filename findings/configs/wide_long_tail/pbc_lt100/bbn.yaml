@@ -32,15 +32,15 @@ backbone:
   sources: {}
 method:
   parts: [bbn]
-  params: {decay_power: 1.09}
+  params: {decay_power: 1.151}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.004529
-  weight_decay: 0.0001954
+  lr: 0.01803
+  weight_decay: 0.02505
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none

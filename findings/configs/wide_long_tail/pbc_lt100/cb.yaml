@@ -32,15 +32,15 @@ backbone:
   sources: {}
 method:
   parts: [cb]
-  params: {beta: 0.99998795}
+  params: {beta: 0.99998931}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.00645
-  weight_decay: 0.0004043
+  lr: 0.02553
+  weight_decay: 0.01781
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none

@@ -32,15 +32,15 @@ backbone:
   sources: {}
 method:
   parts: [cb_focal]
-  params: {beta: 0.9999897, gamma: 0.467}
+  params: {beta: 0.9999898, gamma: 1.138}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.006765
-  weight_decay: 9.176e-05
+  lr: 0.002086
+  weight_decay: 0.0005236
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none

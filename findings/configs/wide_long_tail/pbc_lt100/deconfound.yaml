@@ -32,15 +32,15 @@ backbone:
   sources: {}
 method:
   parts: [deconfound]
-  params: {removal: 0.9, scale: 31.58, chunks: 4, norm_offset: 0.03125, drift_decay: 0.9}
+  params: {removal: 0.9, scale: 30.27, chunks: 2, norm_offset: 0.03125, drift_decay: 0.9}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.005352
-  weight_decay: 6.199e-05
+  lr: 0.009555
+  weight_decay: 1.0e-05
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none

@@ -37,10 +37,10 @@ method:
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.05754
-  weight_decay: 0.001104
+  lr: 0.1137
+  weight_decay: 0.0
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none

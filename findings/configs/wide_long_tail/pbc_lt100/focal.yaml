@@ -32,15 +32,15 @@ backbone:
   sources: {}
 method:
   parts: [focal]
-  params: {gamma: 2}
+  params: {gamma: 0.248}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.1137
-  weight_decay: 0.0
+  lr: 0.0779
+  weight_decay: 0.0009409
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none

@@ -32,15 +32,15 @@ backbone:
   sources: {}
 method:
   parts: [gcl_stage2]
-  params: {lr_scale: 1, sampling_power: 1, cloud_size: 0.5, margin: 0, mixup_alpha: 1.0}
+  params: {lr_scale: 0.8186, sampling_power: 1, cloud_size: 0.5, margin: 0, mixup_alpha: 0.861}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.0128
+  lr: 0.008429
   weight_decay: 1.0e-05
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none
@@ -56,15 +56,15 @@ recipe:
 parent:
   method:
     parts: [gcl]
-    params: {scale: 44.75, cloud_size: 0.5, margin: 0, mixup_alpha: 1.0}
+    params: {scale: 49.93, cloud_size: 0.5, margin: 0, mixup_alpha: 1.0}
     sources: {}
   recipe:
     optimizer: adam
     finetune: head
-    lr: 0.0128
+    lr: 0.008429
     weight_decay: 1.0e-05
     batch_size: 256
-    epochs: 20
+    epochs: 40
     schedule: cosine
     milestones: [0.4, 0.8]
     augment: none

@@ -32,15 +32,15 @@ backbone:
   sources: {}
 method:
   parts: [lade]
-  params: {bound_weight: 0.9778, anchor_weight: 0}
+  params: {bound_weight: 0.01199, anchor_weight: 0.05992}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.006765
-  weight_decay: 9.176e-05
+  lr: 0.005736
+  weight_decay: 1.0e-05
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none

@@ -32,7 +32,7 @@ backbone:
   sources: {}
 method:
   parts: [mislas]
-  params: {lr_scale: 0.6464, head_smoothing: 0.3, tail_smoothing_share: 0, shift_batch_norm: true,
+  params: {lr_scale: 10, head_smoothing: 0.3, tail_smoothing_share: 0, shift_batch_norm: true,
     sampling_power: 1.0, classifier_lr_share: 0.2}
   sources: {}
 recipe:
@@ -41,7 +41,7 @@ recipe:
   lr: 0.01
   weight_decay: 0.0
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none
@@ -65,7 +65,7 @@ parent:
     lr: 0.01
     weight_decay: 0.0
     batch_size: 256
-    epochs: 20
+    epochs: 40
     schedule: cosine
     milestones: [0.4, 0.8]
     augment: none

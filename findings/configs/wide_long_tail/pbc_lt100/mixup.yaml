@@ -32,15 +32,15 @@ backbone:
   sources: {}
 method:
   parts: [mixup]
-  params: {mixup_alpha: 0.473}
+  params: {mixup_alpha: 6.864}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.2616
-  weight_decay: 0.001639
+  lr: 0.03794
+  weight_decay: 0.0004056
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none

@@ -32,16 +32,16 @@ backbone:
   sources: {}
 method:
   parts: [ride]
-  params: {max_margin: 0.3497, scale: 30, reweight_from: 0.4438, beta: 0.9999, experts: 3,
-    diversity_weight: 0.2, temperature_spread: 0.05}
+  params: {max_margin: 0.1224, scale: 30, reweight_from: 0.401, beta: 0.9999, experts: 2,
+    diversity_weight: 0.3713, temperature_spread: 0.05}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.008123
+  lr: 0.006845
   weight_decay: 1.0e-05
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none

@@ -32,15 +32,15 @@ backbone:
   sources: {}
 method:
   parts: [rs]
-  params: {sampling_power: 0.9494}
+  params: {sampling_power: 1}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.005852
-  weight_decay: 0.006038
+  lr: 0.001784
+  weight_decay: 0.04017
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none

@@ -32,15 +32,15 @@ backbone:
   sources: {}
 method:
   parts: [sade]
-  params: {inverse_strength: 0.7932, scale: 30.0}
+  params: {inverse_strength: 0.7634, scale: 41.86}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.01254
-  weight_decay: 0.008932
+  lr: 0.02231
+  weight_decay: 0.000158
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none

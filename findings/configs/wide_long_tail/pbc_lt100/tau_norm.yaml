@@ -32,7 +32,7 @@ backbone:
   sources: {}
 method:
   parts: [tau_norm]
-  params: {tau: 0.0}
+  params: {tau: 0.2}
   sources: {}
 recipe:
   optimizer: adam
@@ -40,7 +40,7 @@ recipe:
   lr: 0.05754
   weight_decay: 0.001104
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none
@@ -64,7 +64,7 @@ parent:
     lr: 0.05754
     weight_decay: 0.001104
     batch_size: 256
-    epochs: 20
+    epochs: 40
     schedule: cosine
     milestones: [0.4, 0.8]
     augment: none

@@ -32,15 +32,15 @@ backbone:
   sources: {}
 method:
   parts: [vs]
-  params: {gamma: 0.06246, tau: 1}
+  params: {gamma: 0.05066, tau: 1}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.00112
-  weight_decay: 6.357e-05
+  lr: 0.002193
+  weight_decay: 0.001745
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none

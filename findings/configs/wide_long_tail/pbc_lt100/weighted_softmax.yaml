@@ -32,15 +32,15 @@ backbone:
   sources: {}
 method:
   parts: [weighted_softmax]
-  params: {log_weight: 1}
+  params: {log_weight: 1.952}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.1137
-  weight_decay: 0.0
+  lr: 0.3
+  weight_decay: 0.0005935
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none

@@ -1,23 +1,16 @@
 format_version: 3
 task:
-  data:
-    labels: ../../../data/mitoses/AMI-BR.csv
-    images: ../../../data/mitoses/AMi-Br.zip
-    image_pattern: '{dataset}_{uid}'
-    raters: [expert1_atypical, expert2_atypical, expert3_atypical]
-    relabel: {'True': atypical, 'False': normal}
-    group_column: slide
-    size: 112
+  data: ../../../data/pbc_28.npz
   data_seed: 0
   draw: 0
   leaks: drop
   max_train: null
-  imbalance: null
-  noise: {kind: dissent, rate: 0.2268}
+  imbalance: 100.0
+  noise: null
   validation: as_given
   groups: null
   metric: balanced_accuracy
-  checkpoint: last5
+  checkpoint: best_val
   ood: null
   folds: null
   fold: null
@@ -38,16 +31,16 @@ backbone:
   prefix: null
   sources: {}
 method:
-  parts: [balanced_softmax]
-  params: {}
+  parts: [lift]
+  params: {scale: 47.75, width_scale: 1}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.3
-  weight_decay: 7.563e-05
+  lr: 0.06157
+  weight_decay: 1.0e-05
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none
@@ -63,5 +56,5 @@ recipe:
 parent: null
 compute: {threads: 1, precision: bfloat16, compile: false, deterministic: false}
 augment_sources: []
-fingerprints: {train: e5304b2fab14acb0fb2e27d3, val: 23a63e6ba5e918d167de26b7, test: 7ed5148d2b09e79e3c619543,
+fingerprints: {train: 83b868ccff4de4b7a612f5c9, val: 47117a062947065d6e47ac55, test: 28ad833d6f228dcccd1c28e1,
   weights: 55e6d07b04eac3dedc9c8f44}

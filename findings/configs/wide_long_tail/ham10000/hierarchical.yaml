@@ -1,23 +1,16 @@
 format_version: 3
 task:
-  data:
-    labels: ../../../data/mitoses/AMI-BR.csv
-    images: ../../../data/mitoses/AMi-Br.zip
-    image_pattern: '{dataset}_{uid}'
-    raters: [expert1_atypical, expert2_atypical, expert3_atypical]
-    relabel: {'True': atypical, 'False': normal}
-    group_column: slide
-    size: 112
+  data: {path: ../../../data/ham10000, size: 112}
   data_seed: 0
   draw: 0
   leaks: drop
   max_train: null
   imbalance: null
-  noise: {kind: symmetric, rate: 0.22}
+  noise: null
   validation: as_given
   groups: null
   metric: balanced_accuracy
-  checkpoint: last5
+  checkpoint: best_val
   ood: null
   folds: null
   fold: null
@@ -38,16 +31,20 @@ backbone:
   prefix: null
   sources: {}
 method:
-  parts: [label_smoothing]
-  params: {smoothing: 0.03099}
+  parts: [hierarchical]
+  params:
+    tree:
+      malignant: [akiec, bcc, mel]
+      benign: [bkl, df, nv, vasc]
+    level_weight: 1
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.00153
-  weight_decay: 1.0e-05
+  lr: 0.01
+  weight_decay: 0.0
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none
@@ -63,5 +60,5 @@ recipe:
 parent: null
 compute: {threads: 1, precision: bfloat16, compile: false, deterministic: false}
 augment_sources: []
-fingerprints: {train: 6c9c76f80c22a61552b73531, val: 68ed5aba607aea344ecc7e9c, test: 7ed5148d2b09e79e3c619543,
+fingerprints: {train: da49b690d97b8695ece9f7fb, val: be19eef8c3190eee764c7da1, test: 993ceefa8335d3cd6d420f5f,
   weights: 55e6d07b04eac3dedc9c8f44}

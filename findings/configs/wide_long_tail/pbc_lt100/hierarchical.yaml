@@ -1,23 +1,16 @@
 format_version: 3
 task:
-  data:
-    labels: ../../../data/mitoses/AMI-BR.csv
-    images: ../../../data/mitoses/AMi-Br.zip
-    image_pattern: '{dataset}_{uid}'
-    raters: [expert1_atypical, expert2_atypical, expert3_atypical]
-    relabel: {'True': atypical, 'False': normal}
-    group_column: slide
-    size: 112
+  data: ../../../data/pbc_28.npz
   data_seed: 0
   draw: 0
   leaks: drop
   max_train: null
-  imbalance: null
-  noise: {kind: symmetric, rate: 0.22}
+  imbalance: 100.0
+  noise: null
   validation: as_given
   groups: null
   metric: balanced_accuracy
-  checkpoint: last5
+  checkpoint: best_val
   ood: null
   folds: null
   fold: null
@@ -38,16 +31,20 @@ backbone:
   prefix: null
   sources: {}
 method:
-  parts: [coteaching]
-  params: {rate_scale: 0.5607, ramp: 0.2925}
+  parts: [hierarchical]
+  params:
+    tree:
+      granulocyte: [0, 1, 3, 6]
+      mononuclear: [4, 5]
+    level_weight: 0.1067
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.3
+  lr: 0.2473
   weight_decay: 1.0e-05
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none
@@ -63,5 +60,5 @@ recipe:
 parent: null
 compute: {threads: 1, precision: bfloat16, compile: false, deterministic: false}
 augment_sources: []
-fingerprints: {train: 6c9c76f80c22a61552b73531, val: 68ed5aba607aea344ecc7e9c, test: 7ed5148d2b09e79e3c619543,
+fingerprints: {train: 83b868ccff4de4b7a612f5c9, val: 47117a062947065d6e47ac55, test: 28ad833d6f228dcccd1c28e1,
   weights: 55e6d07b04eac3dedc9c8f44}

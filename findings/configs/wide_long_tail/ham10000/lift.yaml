@@ -1,23 +1,16 @@
 format_version: 3
 task:
-  data:
-    labels: ../../../data/mitoses/AMI-BR.csv
-    images: ../../../data/mitoses/AMi-Br.zip
-    image_pattern: '{dataset}_{uid}'
-    raters: [expert1_atypical, expert2_atypical, expert3_atypical]
-    relabel: {'True': atypical, 'False': normal}
-    group_column: slide
-    size: 112
+  data: {path: ../../../data/ham10000, size: 112}
   data_seed: 0
   draw: 0
   leaks: drop
   max_train: null
   imbalance: null
-  noise: {kind: one_rater, rate: 0.0718}
+  noise: null
   validation: as_given
   groups: null
   metric: balanced_accuracy
-  checkpoint: last5
+  checkpoint: best_val
   ood: null
   folds: null
   fold: null
@@ -26,11 +19,7 @@ task:
   threshold: null
   prevalence: null
   subgroups: []
-  external:
-    atnorm_md:
-      labels: ../../../data/mitoses/AtNorM-MD_expert_votes.csv
-      images: ../../../data/mitoses/AtNorM-MD.zip
-      raters: [Expert_1, Expert_2, Expert_3, Expert_4, Expert_5]
+  external: null
 backbone:
   model: facebook/dinov2-small
   weights: pretrained
@@ -42,16 +31,16 @@ backbone:
   prefix: null
   sources: {}
 method:
-  parts: [sce]
-  params: {ce_weight: 0.6888, reverse_weight: 0.6203}
+  parts: [lift]
+  params: {scale: 38.55, width_scale: 1}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.3
+  lr: 0.00388
   weight_decay: 1.0e-05
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none
@@ -67,5 +56,5 @@ recipe:
 parent: null
 compute: {threads: 1, precision: bfloat16, compile: false, deterministic: false}
 augment_sources: []
-fingerprints: {train: 3789aea16c358327a4648bc0, val: 8e35f375f3106c051083ea1e, test: 7ed5148d2b09e79e3c619543,
+fingerprints: {train: da49b690d97b8695ece9f7fb, val: be19eef8c3190eee764c7da1, test: 993ceefa8335d3cd6d420f5f,
   weights: 55e6d07b04eac3dedc9c8f44}
