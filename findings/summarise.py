@@ -97,7 +97,7 @@ def survival() -> str:
 
 def tables() -> dict[str, str]:
     """By the name in the comment that each follows on the page."""
-    shown = ("balanced_softmax", "soft_labels", "rolt", "sce", "coteaching", "gce")
+    shown = ("rs+sce", "rs+gce", "rolt", "soft_labels", "coteaching", "erm")
     return {
         "survival": survival(),
         "deep": by_method({arm: (DEEP, arm) for arm in ARMS}),

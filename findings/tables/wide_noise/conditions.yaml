@@ -22,4 +22,4 @@ data:
       test: [66, 103, 220, 23, 224, 1340, 29]
     raters: null
 repeats: 10
-epochs: 20
+epochs: 40

@@ -32,7 +32,7 @@ backbone:
   sources: {}
 method:
   parts: [los]
-  params: {lr_scale: 0.09518, smoothing: 0.98}
+  params: {lr_scale: 0.6006, smoothing: 0.98}
   sources: {}
 recipe:
   optimizer: adam

@@ -32,15 +32,15 @@ backbone:
   sources: {}
 method:
   parts: [anl]
-  params: {active_weight: 5, passive_weight: 5, l1_weight: 5.0e-05}
+  params: {active_weight: 8.59, passive_weight: 2.582, l1_weight: 4.035e-06}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 7.173e-05
-  weight_decay: 0.0
+  lr: 0.1387
+  weight_decay: 1.797e-05
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none
@@ -48,7 +48,7 @@ recipe:
   stage2_epochs: null
   stage2_features: cached
   rank: 8
-  cached_views: 4
+  cached_views: 1
   warmup: 0.0
   layer_decay: 1.0
   drop_path: 0.0

@@ -32,15 +32,15 @@ backbone:
   sources: {}
 method:
   parts: [coteaching_plus]
-  params: {rate_scale: 1, ramp: 0.3692, warm_up: 0.2958}
+  params: {rate_scale: 0.883, ramp: 0.2, warm_up: 0.03392}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.06085
+  lr: 0.3
   weight_decay: 1.0e-05
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none
@@ -48,7 +48,7 @@ recipe:
   stage2_epochs: null
   stage2_features: cached
   rank: 8
-  cached_views: 4
+  cached_views: 1
   warmup: 0.0
   layer_decay: 1.0
   drop_path: 0.0

@@ -32,15 +32,15 @@ backbone:
   sources: {}
 method:
   parts: [label_smoothing]
-  params: {smoothing: 0.06883}
+  params: {smoothing: 0.03778}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.02021
-  weight_decay: 0.0009149
+  lr: 0.01254
+  weight_decay: 1.633e-05
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none
@@ -48,7 +48,7 @@ recipe:
   stage2_epochs: null
   stage2_features: cached
   rank: 8
-  cached_views: 4
+  cached_views: 1
   warmup: 0.0
   layer_decay: 1.0
   drop_path: 0.0

@@ -32,15 +32,15 @@ backbone:
   sources: {}
 method:
   parts: [rolt]
-  params: {warm_up: 0.2967, guess_momentum: 0.6, reweight_from: 0.6738, beta: 0.9998685}
+  params: {warm_up: 0.4241, guess_momentum: 0.6, reweight_from: 0.6506, beta: 0.99997113}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.003687
-  weight_decay: 0.01192
+  lr: 0.00097
+  weight_decay: 0.007625
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none
@@ -48,7 +48,7 @@ recipe:
   stage2_epochs: null
   stage2_features: cached
   rank: 8
-  cached_views: 4
+  cached_views: 1
   warmup: 0.0
   layer_decay: 1.0
   drop_path: 0.0

@@ -32,7 +32,7 @@ backbone:
   sources: {}
 method:
   parts: [sce]
-  params: {ce_weight: 0.02273, reverse_weight: 0.3086}
+  params: {ce_weight: 0.01185, reverse_weight: 1}
   sources: {}
 recipe:
   optimizer: adam
@@ -40,7 +40,7 @@ recipe:
   lr: 0.3
   weight_decay: 1.0e-05
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none
@@ -48,7 +48,7 @@ recipe:
   stage2_epochs: null
   stage2_features: cached
   rank: 8
-  cached_views: 4
+  cached_views: 1
   warmup: 0.0
   layer_decay: 1.0
   drop_path: 0.0

@@ -32,15 +32,15 @@ backbone:
   sources: {}
 method:
   parts: [sop]
-  params: {lr_u: 1, lr_v: 10}
+  params: {lr_u: 1, lr_v: 3.614}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 9.054e-05
-  weight_decay: 1.0e-05
+  lr: 0.0001123
+  weight_decay: 1.017e-05
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none
@@ -48,7 +48,7 @@ recipe:
   stage2_epochs: null
   stage2_features: cached
   rank: 8
-  cached_views: 4
+  cached_views: 1
   warmup: 0.0
   layer_decay: 1.0
   drop_path: 0.0

@@ -32,15 +32,15 @@ backbone:
   sources: {}
 method:
   parts: [volminnet]
-  params: {volume_weight: 0.0001, transition_lr: 0.2202, initial_logit: -2}
+  params: {volume_weight: 1.273e-05, transition_lr: 0.01, initial_logit: -2}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.00052
-  weight_decay: 1.0e-05
+  lr: 0.001118
+  weight_decay: 0.0003528
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none
@@ -48,7 +48,7 @@ recipe:
   stage2_epochs: null
   stage2_features: cached
   rank: 8
-  cached_views: 4
+  cached_views: 1
   warmup: 0.0
   layer_decay: 1.0
   drop_path: 0.0

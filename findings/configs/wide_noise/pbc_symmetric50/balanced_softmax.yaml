@@ -37,10 +37,10 @@ method:
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.006485
-  weight_decay: 0.03227
+  lr: 0.00482
+  weight_decay: 0.2601
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none
@@ -48,7 +48,7 @@ recipe:
   stage2_epochs: null
   stage2_features: cached
   rank: 8
-  cached_views: 4
+  cached_views: 1
   warmup: 0.0
   layer_decay: 1.0
   drop_path: 0.0

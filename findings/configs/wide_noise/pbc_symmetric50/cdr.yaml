@@ -32,15 +32,15 @@ backbone:
   sources: {}
 method:
   parts: [cdr]
-  params: {rate_scale: 0.2807, ramp: 0.3151, skip_zero_gradients: true}
+  params: {rate_scale: 0.6121, ramp: 0.1444, skip_zero_gradients: true}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.01077
-  weight_decay: 0.09588
+  lr: 0.00241
+  weight_decay: 0.01949
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none
@@ -48,7 +48,7 @@ recipe:
   stage2_epochs: null
   stage2_features: cached
   rank: 8
-  cached_views: 4
+  cached_views: 1
   warmup: 0.0
   layer_decay: 1.0
   drop_path: 0.0

@@ -32,15 +32,15 @@ backbone:
   sources: {}
 method:
   parts: [codis]
-  params: {rate_scale: 1, ramp: 0.2, discrepancy_weight: 0.02447}
+  params: {rate_scale: 1, ramp: 0.3193, discrepancy_weight: 0.3954}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.01543
+  lr: 0.005238
   weight_decay: 1.0e-05
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none
@@ -48,7 +48,7 @@ recipe:
   stage2_epochs: null
   stage2_features: cached
   rank: 8
-  cached_views: 4
+  cached_views: 1
   warmup: 0.0
   layer_decay: 1.0
   drop_path: 0.0

@@ -32,15 +32,15 @@ backbone:
   sources: {}
 method:
   parts: [rolt]
-  params: {warm_up: 0.366, guess_momentum: 0.6, reweight_from: 0.6983, beta: 0.9998154}
+  params: {warm_up: 0.2665, guess_momentum: 0.6, reweight_from: 0.876, beta: 0.996612}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.003964
-  weight_decay: 0.000255
+  lr: 0.002436
+  weight_decay: 0.002426
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none
@@ -48,7 +48,7 @@ recipe:
   stage2_epochs: null
   stage2_features: cached
   rank: 8
-  cached_views: 4
+  cached_views: 1
   warmup: 0.0
   layer_decay: 1.0
   drop_path: 0.0

@@ -32,15 +32,15 @@ backbone:
   sources: {}
 method:
   parts: [small_loss]
-  params: {rate_scale: 0.7673, ramp: 0.3599}
+  params: {rate_scale: 0.8843, ramp: 0.2}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.01684
-  weight_decay: 8.484e-05
+  lr: 0.01172
+  weight_decay: 1.0e-05
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none
@@ -48,7 +48,7 @@ recipe:
   stage2_epochs: null
   stage2_features: cached
   rank: 8
-  cached_views: 4
+  cached_views: 1
   warmup: 0.0
   layer_decay: 1.0
   drop_path: 0.0

@@ -32,15 +32,15 @@ backbone:
   sources: {}
 method:
   parts: [t_revision]
-  params: {warm_up: 0.1, anchor_quantile: 0.97, revision_share: 0.5, revision_lr: 5.0e-07}
+  params: {warm_up: 0.2849, anchor_quantile: 0.9152, revision_share: 0.5, revision_lr: 2.613e-07}
   sources: {}
 recipe:
   optimizer: adam
   finetune: head
-  lr: 0.00118
+  lr: 0.001138
   weight_decay: 1.0e-05
   batch_size: 256
-  epochs: 20
+  epochs: 40
   schedule: cosine
   milestones: [0.4, 0.8]
   augment: none
@@ -48,7 +48,7 @@ recipe:
   stage2_epochs: null
   stage2_features: cached
   rank: 8
-  cached_views: 4
+  cached_views: 1
   warmup: 0.0
   layer_decay: 1.0
   drop_path: 0.0
