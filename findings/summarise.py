@@ -131,7 +131,7 @@ def leads_figure() -> Figure:
         found = Findings(Study(place[0], results), split(results)[0])
         vars(found).update({name: stored(place, name) for name in ("leads", "standings")})
         figures.leads(found, ax)
-        ax.set_xlabel(f"{title}: {ax.get_xlabel()}")
+        ax.set_xlabel(f"{title}:\n{ax.get_xlabel()}")
     return figure
 
 
