@@ -211,6 +211,7 @@ OTHER_CELLS = [
 ]
 
 
+@pytest.mark.exhaustive
 def test_the_notebook_runs_in_ipython(tmp_path):
     notebook = json.loads((ROOT / "examples/notebook.ipynb").read_text())
     cells = ["".join(cell["source"]) for cell in notebook["cells"] if cell["cell_type"] == "code"]

@@ -52,6 +52,7 @@ def test_it_takes_the_largest_design_that_fits_and_ends_near_the_limit(run, slow
     assert (study.out / "model/model_card.md").exists()
 
 
+@pytest.mark.exhaustive
 def test_more_time_extends_the_same_design_and_keeps_the_earlier_model(run):
     first, _ = run("2m")
     trials = first.table("trials")
