@@ -14,6 +14,7 @@ import yaml
 from evenhand.analysis.folder import read_study
 from evenhand.analysis.stats.findings import findings_of
 from evenhand.studies.config.paths import is_path, with_texts
+from evenhand.trainables.user_code import is_code
 
 HERE = Path(__file__).parent
 RUN = ["task", "backbone", "method", "repeat"]
@@ -58,7 +59,7 @@ def copy_configs(folder: Path, out: Path) -> None:
     shutil.rmtree(out, ignore_errors=True)
     for file in folder.glob("best_configs/*/*/*.yaml"):
         config = yaml.safe_load(file.read_text())
-        if not (config["method"].get("sources") or config["backbone"]["model"].endswith(".py")):
+        if not (config["method"].get("sources") or is_code(config["backbone"]["model"])):
             copy = out / file.parents[1].name / file.name
             copy.parent.mkdir(parents=True, exist_ok=True)
             values = with_texts(config, relative)
